@@ -43,6 +43,15 @@ _OPENINGS = {
 }
 _SOF_LOSSLESS, _SOF_LS, _SOS, _COD, _COC, _SOT = 0xC3, 0xF7, 0xDA, 0x52, 0x53, 0x90
 
+_NOT_STARTED = "the process that decodes its image could not be started"
+_NOT_CONFINED = "the process that decodes its image could not be confined (is libseccomp installed?)"
+
+# What the child needs to find Python and its libraries. The rest of the environment may hold secrets.
+_INHERITED = re.compile(
+    r"HOME|PATH|(DY)?LD_LIBRARY_PATH"
+    r"|PYTHON(HOME|PATH|PLATLIBDIR|USERBASE|NOUSERSITE|DONTWRITEBYTECODE|PYCACHEPREFIX)"
+)
+
 
 def codestreams(image: Image, data: memoryview, last: bool) -> Iterator[bytes]:
     """The frames that start and end in `data`, which is any part of the file from the pixel data on."""
@@ -144,13 +153,14 @@ class _Child:
                 if self._process is None or self._process.poll() is not None:
                     self.stop()
                     self._process = _start()
+                    _await_ready(self._process)
                 assert self._process.stdin and self._process.stdout
                 with on_stop(self._process.kill), suppress(BrokenPipeError):
                     self._process.stdin.write(request)
                     self._process.stdin.flush()
                     reply = self._process.stdout.read(reply_bytes)
             except OSError:
-                raise Unusable("the process that decodes its image could not be started") from None
+                raise Unusable(_NOT_STARTED) from None
             finally:
                 if len(reply) != reply_bytes:
                     self.stop()
@@ -166,14 +176,23 @@ class _Child:
 
 
 def _start() -> "subprocess.Popen[bytes]":
+    inherited = {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)}
     return subprocess.Popen(
         [sys.executable, "-P", Path(__file__).with_name("dicom_child.py")],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},  # each of its threads reserves memory
+        env={**inherited, "OPENBLAS_NUM_THREADS": "1"},  # each of its threads reserves memory
         start_new_session=True,  # Ctrl-C is for the parent
     )
+
+
+def _await_ready(process: "subprocess.Popen[bytes]") -> None:
+    assert process.stdout
+    with on_stop(process.kill):
+        ready = process.stdout.read(1)
+    if ready != b"\1":
+        raise Unusable(_NOT_CONFINED if ready == b"\0" else _NOT_STARTED)
 
 
 _child = _Child()
