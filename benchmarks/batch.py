@@ -24,7 +24,7 @@ def seconds_a_file(folder: Path, pool: Path, count: int, turn: int = 0) -> float
     for number in range(count):
         (tree / str(number)).write_bytes(bytes(rng.choices(b"ACGT", k=FILE_BYTES)))
     start = perf_counter()
-    run(ESE, "encrypt", "-r", tree, "--pool", pool)
+    run(ESE, "encrypt", "-r", tree, "--pool", pool, "--credit-general")
     seconds = perf_counter() - start
     shutil.rmtree(tree)
     return seconds / count
@@ -37,7 +37,7 @@ def tables(bench: Bench) -> Iterator[Table]:
         for pool in ("lone", "few", "old", *(f"new{turn}" for turn in range(TURNS))):
             ese.KeyPool.create(folder / pool).close()
         (folder / "one").write_bytes(bytes(random.Random(0).choices(b"ACGT", k=FILE_BYTES)))
-        command = ESE, "encrypt", "--pool", folder / "lone", folder / "one"
+        command = ESE, "encrypt", "--credit-general", "--pool", folder / "lone", folder / "one"
         [lone] = least_seconds(partial(write, folder / "one.ese", *command))
         of_few = seconds_a_file(folder, folder / "few", few)
         of_many = seconds_a_file(folder, folder / "old", many)

@@ -16,6 +16,7 @@ from report import Row, Table, at_least, at_most, for_backend
 
 ESE = Path(sys.executable).with_name("ese")
 STORAGE = Path("/dev/shm")
+PAPER_SCHEME = "--scheme", "public-string"
 LONG_KEY_FILE_BYTES, SHORT_KEY_FILE_BYTES, CHUNK_BYTES = 60 * MB, GIB, 512 * MIB
 PAPER_ENTROPY = 0.043 / 0.049
 
@@ -55,7 +56,7 @@ class Files:
 
 def against_gf2x(bench: Bench) -> Iterator[Row]:
     with TemporaryDirectory(dir=STORAGE) as folder:
-        times = Files(folder, LONG_KEY_FILE_BYTES, 0.875).seconds()
+        times = Files(folder, LONG_KEY_FILE_BYTES, 0.875, *PAPER_SCHEME).seconds()
     theirs = yardstick(bench.theirs(LONG_KEY_FILE_BYTES, LONG_KEY_FILE_BYTES // 8))
     for verb, ours in times.items():
         row = {"command": verb, "ese": ours, "yardstick": theirs}
@@ -85,7 +86,7 @@ def peak_memory() -> Iterator[Row]:
         return
     with TemporaryDirectory(dir=STORAGE) as folder:
         files, log = (
-            Files(folder, 4 * CHUNK_BYTES, PAPER_ENTROPY, "--chunk", CHUNK_BYTES),
+            Files(folder, 4 * CHUNK_BYTES, PAPER_ENTROPY, "--chunk", CHUNK_BYTES, *PAPER_SCHEME),
             Path(folder, "peak"),
         )
         for output, command in (files.sealed, files.encrypt), (files.back, files.decrypt):
@@ -95,11 +96,11 @@ def peak_memory() -> Iterator[Row]:
 
 
 def tables(bench: Bench) -> Iterator[Table]:
-    title = "60 MB with --no-pack --entropy 0.875 on all cores, against gf2x's multiplication alone"
+    title = "60 MB with public-string and --no-pack --entropy 0.875, against gf2x's multiplication alone"
     yield Table(title, list(against_gf2x(bench)))
     title = "1 GiB with --no-pack --entropy 1, against age"
     yield Table(title, [QUICK] if bench.quick else list(against_age(SHORT_KEY_FILE_BYTES)))
-    title = "Peak memory over four chunks of 512 MiB at the paper's key ratio, as a multiple of the chunk"
+    title = "Peak memory over four chunks of 512 MiB, with the paper's scheme and key ratio, in chunks"
     yield Table(title, [QUICK] if bench.quick else list(peak_memory()))
     ours, theirs = least_seconds(
         partial(run, ESE, "--help"), partial(run, sys.executable, "-c", "import numpy")

@@ -114,7 +114,7 @@ def measure(kind: str, size: int, stages: list[str]) -> list[float]:
 
     times: list[float] = []
     Path("source").write_bytes(make_source(kind, size))
-    encrypt = ["encrypt", "source", "--chunk", str(size)]
+    encrypt = ["encrypt", "source", "--chunk", str(size), "--credit-general"]
     if kind == "wait":
         show("encrypt --wait", interrupt([*encrypt, *fresh_pool(fed=True), "--wait"], "lease", 0, 1))
         return times

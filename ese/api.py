@@ -12,11 +12,9 @@ from ese.errors import UsageError
 from ese.flow.decryption import Decryptor
 from ese.flow.encryption import encrypt_stream
 from ese.flow.fileobjects import Reader, Writer
-from ese.flow.pools import PoolOrPath, named_pool, using_pool
+from ese.flow.pools import PoolOrPath, using_pool
 from ese.flow.random_access import RangeDecryptor
 from ese.options import Keywords, check_options, check_public, check_threads
-from ese.pool import KeyPool
-from ese.pool.pool import scheme_at
 from ese.report import EncryptionReport, Estimate, Inspection, Report
 from ese.system.buffers import Buffers
 from ese.system.files import StrPath
@@ -63,7 +61,8 @@ def encrypt_file(
     which must exist. A fed pool that lacks the key raises `PoolExhausted`, unless `wait` is set.
 
     The other keywords are the options of `ese encrypt`: `chunk`, `scheme`, `public`, `physical`,
-    `security`, `threads`, `entropy`, `profile`, `estimators` (a list), `margin`, `no_pack` and `wait`.
+    `security`, `threads`, `entropy`, `credit_general`, `profile`, `estimators` (a list), `margin`,
+    `no_pack` and `wait`.
     """
     checked = check_options(**options)
     with (
@@ -118,8 +117,8 @@ def estimate(
 ) -> Estimate:
     """What a first encryption of the files and folders would spend in all; `.files` has it by file.
 
-    The keywords are those of `encrypt_file`. No key is spent: the pool lends only its default
-    scheme, and need not exist. Links, containers and key pools in a folder are passed over.
+    The keywords are those of `encrypt_file`. `pool` is not opened, since a first encryption takes
+    the same key from any pool. Links, containers and key pools in a folder are passed over.
     """
     from ese.flow.estimation import estimate_all
     from ese.walking import sources_in
@@ -127,11 +126,7 @@ def estimate(
     sources: list[PathOrStream] = []
     for src in (path, *more):
         sources += sources_in(os.fspath(src)) if isinstance(src, str | os.PathLike) else [src]
-    checked = check_options(**options)
-    scheme = checked.scheme or (
-        pool.default_scheme if isinstance(pool, KeyPool) else scheme_at(named_pool(pool))
-    )
-    return estimate_all(sources, checked, scheme)
+    return estimate_all(sources, check_options(**options))
 
 
 def inspect(src: PathOrStream) -> Inspection:

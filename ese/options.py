@@ -37,6 +37,7 @@ class Keywords(TypedDict, total=False):
     security: int
     threads: int | None
     entropy: Ratio | None
+    credit_general: bool
     profile: StrPath | None
     estimators: Sequence[str | Sequence[str]]
     margin: Ratio | None
@@ -47,12 +48,13 @@ class Keywords(TypedDict, total=False):
 @dataclass(frozen=True)
 class Options:
     chunk: int
-    scheme: str | None  # None leaves it to the pool
+    scheme: str
     public: StrPath | None
     physical: bool
     security: int
     threads: int | None
     entropy: Fraction | None
+    credit_general: bool
     profile: Mapping[str, Fraction]
     estimators: Sequence[Command]
     margin: Fraction | None
@@ -73,6 +75,7 @@ def check_options(
     security: int = DEFAULT_SECURITY,
     threads: int | None = None,
     entropy: Ratio | None = None,
+    credit_general: bool = False,
     profile: StrPath | None = None,
     estimators: Sequence[str | Sequence[str]] = (),
     margin: Ratio | None = None,
@@ -87,20 +90,19 @@ def check_options(
         raise UsageError(f"there is no scheme {scheme!r}; use {' or '.join(SCHEMES)}")
     if public is not None and scheme == SMALL_BIAS:
         raise UsageError("the small-bias scheme uses no public string; leave out --public or --scheme")
-    if not isinstance(physical, bool):
-        raise UsageError(f"physical must be True or False, not {physical!r}")
     if entropy is not None and (profile is not None or estimators):
         raise UsageError(
             "--entropy replaces the estimate, so it excludes --profile and --estimator; give one"
         )
     return Options(
         chunk=chunk,
-        scheme=scheme if public is None else PUBLIC_STRING,
+        scheme=(scheme or SMALL_BIAS) if public is None else PUBLIC_STRING,
         public=check_public(public),
-        physical=physical,
+        physical=_flag("physical", physical),
         security=_integer("security", security, limits.MIN_SECURITY, limits.MAX_SECURITY),
         threads=check_threads(threads),
         entropy=_ratio("entropy", entropy),
+        credit_general=_flag("credit_general", credit_general),
         profile={} if profile is None else _profile(profile),
         estimators=_commands(estimators) if estimators else (),
         margin=_ratio("margin", margin),
@@ -129,6 +131,13 @@ def _commands(commands: Sequence[str | Sequence[str]]) -> list[Command]:
     from ese.estimators.outside import Command
 
     return [Command.parse(command) for command in ([commands] if isinstance(commands, str) else commands)]
+
+
+def _flag(name: str, value: bool) -> bool:
+    """For options that weaken a claim, where "no" must not count as true."""
+    if not isinstance(value, bool):
+        raise UsageError(f"{name} must be True or False, not {value!r}")
+    return value
 
 
 def _integer(name: str, value: int, least: int, most: int) -> int:

@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import NamedTuple, Unpack
 
 from ese.errors import UsageError
-from ese.options import SMALL_BIAS, Keywords
+from ese.options import Keywords
 from ese.system.rates import DAY_SECONDS, parse_duration, parse_rate
 from ese.system.streams import PathOrStream
 
@@ -57,8 +57,6 @@ def plan(
 def _measured_ratio(paths: tuple[PathOrStream, ...], options: Keywords) -> Fraction:
     from ese.api import estimate
 
-    if not options.get("scheme") and not options.get("public"):
-        options["scheme"] = SMALL_BIAS  # as a fed pool would
     total = estimate(*paths, **options)
     if not total.source_bytes:
         raise UsageError("the sample holds no data; name files like those that you will send")

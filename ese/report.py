@@ -6,7 +6,6 @@ from ese.container.layout import HEADER_BYTES, Head, Header
 from ese.estimators.credit import Assessment, Credit
 from ese.pool.ranges import KeyRange
 
-_MOST_NOTES = 4
 _COMPUTATIONAL, _UNCONDITIONAL = "computational", "unconditional, given t"
 
 
@@ -66,8 +65,8 @@ class Credited:
         self.kind = self.kind or assessment.kind
         names = [*self.estimator.split(", "), assessment.estimator]
         self.estimator = ", ".join(dict.fromkeys(filter(None, names)))
-        if assessment.note and assessment.note not in self.notes and len(self.notes) < _MOST_NOTES:
-            self.notes.append(assessment.note)
+        if (note := assessment.note_for(credit)) and note not in self.notes:
+            self.notes.append(note)
 
 
 @dataclass
@@ -75,7 +74,8 @@ class EncryptionReport(Credited, Report):
     """A `Report` that adds the entropy that was credited.
 
     `entropy_bits` is t, summed over the chunks, and `repeated_bits` the credit withheld from repeats.
-    `kind` names the kind of content, `estimator` those that decided a chunk, and `notes` holds advice.
+    `kind` names the kind of content, `estimator` those that decided a chunk. `notes` says why chunks
+    earned no credit, and gives advice.
     """
 
 
@@ -105,6 +105,7 @@ class Estimate(Credited):
         for name, number in vars(other).items():
             if isinstance(number, int):
                 setattr(self, name, getattr(self, name) + number)
+        self.notes += (note for note in other.notes if note not in self.notes)
 
 
 @dataclass

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from ese.estimators.interface import ASSERT_HINT, Evidence, Trial
+from ese.estimators.interface import Evidence, Trial, no_credit_note
 from ese.estimators.repeats import (
     Fingerprints,
     Levels,
@@ -20,8 +20,14 @@ ASSERTED = "asserted"
 
 # What shrinks further is blank, drawn or generated, and its size is mostly the codec's own overhead.
 _MOST_SHRINKAGE, _OVERHEAD_BYTES = 64, 128
-_TOO_REGULAR = f"some of it is nearly blank or very regular, and earns no credit; {ASSERT_HINT}"
 
+_TOO_REGULAR = no_credit_note("a chunk is nearly blank or very regular")
+_TOO_LITTLE = no_credit_note("a chunk holds too little noise to judge")
+_ALL_MARGIN = no_credit_note("--margin takes all of a chunk's estimate")
+_NONE_ASSERTED = no_credit_note("you asserted no entropy for a chunk")
+_REPEATED = no_credit_note("a chunk repeats itself, or data that was encrypted before")
+
+_CLAIM_SLACK_BITS = 128  # the claim assumes that no code is shorter than t and this
 _LEAST_BYTES_FOR_THREADS = 16 << 10
 
 
@@ -61,7 +67,7 @@ class Assessment(NamedTuple):
         if before.whole_file_repeats or any(start in seen for start in self.opening.sought):
             return Credit(repeated_bits=self.entropy_bits, whole_file_repeats=True)
         if self.fingerprints is None:
-            return Credit(self.entropy_bits)
+            return Credit(self.entropy_bits, repeats=before.repeats)
         repeats = find_repeats(self.fingerprints, seen, before.repeats)
         weight = max(1, self.fingerprints.weight)
         # A repeat of earlier data costs its full weight, or its share of the estimate if that is more.
@@ -70,6 +76,10 @@ class Assessment(NamedTuple):
         lost += Fraction(inner_repeats(self.fingerprints), weight)
         kept = max(0, int(self.entropy_bits * (1 - lost)))
         return Credit(kept, self.entropy_bits - kept, repeats)
+
+    def note_for(self, credit: Credit) -> str | None:
+        """Why the chunk got no credit, or else any advice."""
+        return _REPEATED if self.entropy_bits and not credit.entropy_bits else self.note
 
 
 def assess(
@@ -80,9 +90,12 @@ def assess(
     outside: Sequence[Trial],
     threads: int = 1,
 ) -> Assessment:
-    unearned = Assessment(kind=evidence.kind, fingerprints=_fingerprints(evidence), note=evidence.note)
-    if not evidence.material or not (evidence.sizes or evidence.trials):
-        return unearned
+    # A one-time pad gives nothing away, so data without credit needs no fingerprints, and leaves none.
+    def unearned(note: str | None) -> Assessment:
+        return Assessment(kind=evidence.kind, note=note)
+
+    if not (evidence.sizes or evidence.trials):
+        return unearned(evidence.note)
     sizes = [("as packed", packed_bytes), *evidence.sizes.items()]
     trials = [trial for trial in evidence.trials if not (trial.slow and evidence.kind in profile)]
     threads = threads if len(evidence.material) >= _LEAST_BYTES_FOR_THREADS else 1
@@ -94,19 +107,24 @@ def assess(
     sizes += [(trial.name, size) for trial, size in tried if trial.slow]
     own = min(size for _, size in sizes)
     if own * _MOST_SHRINKAGE < len(evidence.material):
-        return unearned._replace(note=evidence.note or _TOO_REGULAR)
-    if own < _OVERHEAD_BYTES:
-        return unearned
-    sizes += [(trial.name, trial.size()) for trial in outside]
+        return unearned(_TOO_REGULAR)
+    if own >= _OVERHEAD_BYTES:
+        sizes += [(trial.name, trial.size()) for trial in outside]
     name, least = min(sizes, key=lambda named: named[1])
+    if least < _OVERHEAD_BYTES:
+        return unearned(_TOO_LITTLE)
     bits = int((1 - (evidence.margin if margin is None else margin)) * 8 * least)
-    return unearned._replace(entropy_bits=bits, estimator=name, least_bytes=least, quick_bytes=quick)
+    if margin is None:
+        bits = min(bits, 8 * least - _CLAIM_SLACK_BITS)
+    if not bits:
+        return unearned(_ALL_MARGIN)
+    return Assessment(bits, evidence.kind, name, least, quick, _fingerprints(evidence), evidence.note)
 
 
-def take_on_trust(entropy_bits: int, evidence: Evidence | None) -> Assessment:
-    """The user's word. The material is still fingerprinted, so that a repeat of it is known later."""
-    if evidence is None:
-        return Assessment(entropy_bits, estimator=ASSERTED)
+def take_on_trust(entropy_bits: int, evidence: Evidence) -> Assessment:
+    """The user's word. Material that it credits is fingerprinted, so that a repeat is known later."""
+    if not entropy_bits:
+        return Assessment(0, evidence.kind, ASSERTED, note=_NONE_ASSERTED)
     return Assessment(entropy_bits, evidence.kind, ASSERTED, fingerprints=_fingerprints(evidence))
 
 

@@ -6,8 +6,6 @@ from fractions import Fraction
 from functools import partial
 from typing import NamedTuple
 
-ASSERT_HINT = "if you know its entropy, assert it with --entropy"
-
 _WINDOWS = 8
 
 
@@ -21,7 +19,7 @@ class Trial(NamedTuple):
 
 @dataclass(frozen=True)
 class Evidence:
-    """The part of a chunk that may earn credit. With no material, or no size and no trial, it earns none."""
+    """The part of a chunk that may earn credit. With no size and no trial it earns none, and says why."""
 
     kind: str  # "dicom", "fastq" or "general": a profile has one ratio for each
     margin: Fraction
@@ -30,6 +28,15 @@ class Evidence:
     sizes: Mapping[str, int] = field(default_factory=dict)  # the material's, "as packed" and "as received"
     trials: Sequence[Trial] = ()
     note: str | None = None  # one line for the user, with nothing from the file's content
+
+
+def refusal(kind: str, reason: str, fix: str = "", material: bytes | memoryview = b"") -> Evidence:
+    """A chunk that earns no credit. Its material is fingerprinted only if the user asserts entropy."""
+    return Evidence(kind, Fraction(1), material, note=no_credit_note(reason, fix))
+
+
+def no_credit_note(reason: str, fix: str = "") -> str:
+    return f"{reason}, so it earns no credit" + (f"; {fix}" if fix else "")
 
 
 class Estimator(NamedTuple):

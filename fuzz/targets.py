@@ -101,7 +101,7 @@ def _unpacker(packer: Packer, sources: list[bytes]) -> Target:
     """An input is the source's size, then the packed bytes. Every byte of the result must be written."""
 
     def seed(source: bytes) -> bytes:
-        chunk, job = memoryview(bytearray(source)), Job(1, Buffers(), assess=False)
+        chunk, job = memoryview(bytearray(source)), Job(1, Buffers(), assess=False, assess_general=False)
         if packer == Packer.FASTQ:  # the general packer would win on so few records
             from ese.packers.fastq import pack
 

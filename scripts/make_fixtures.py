@@ -84,7 +84,9 @@ def make(folder, scratch):
     )
     each_packer, features = sources()
     mixed = noise(300).ljust(1024) + noise(1024, 1) + bases(2048) + b"end"
-    ways = {"public-string": {}, "small-bias": {"scheme": "small-bias"}, "public-file": {"public": public}}
+    ways = {name: {"scheme": name} for name in ("public-string", "small-bias")} | {
+        "public-file": {"public": public}
+    }
     with ese.KeyPool.create(folder / "local") as pool:
         for way, options in ways.items():
             add(f"{way}-frames", mixed, pool, entropy=0.9, chunk="1K", **options)
@@ -108,7 +110,7 @@ def make(folder, scratch):
         (folder / "link.manifest").write_bytes(manifest := here.manifest())
         (folder / "link.receipt").write_bytes(receipt := there.collect(manifest).receipt)
         here.confirm(receipt)
-        add("fed", bases(8000), sender)
+        add("fed", bases(8000), sender, credit_general=True)
         export_key([folder / "fed.ese"], folder / "sender.key", pool=sender)
     (folder / "index.json").write_text(json.dumps(index, indent=1) + "\n")
     for needless in [*folder.glob("*/*.lock"), *folder.glob("*/*-journal")]:

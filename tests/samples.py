@@ -1,7 +1,9 @@
 """Seeded data for the tests of encryption."""
 
 import hashlib
+import io
 import random
+import tarfile
 import uuid
 
 
@@ -21,6 +23,14 @@ def fastq(reads, seed=0):
         % (n, bases(100, f"b{seed}.{n}"), noise(100, f"q{seed}.{n}").translate(qualities))
         for n in range(reads)
     )
+
+
+def tar(*members, format=tarfile.PAX_FORMAT):
+    with tarfile.open(fileobj=(file := io.BytesIO()), mode="w", format=format) as archive:
+        for number, data in enumerate(members):
+            (info := tarfile.TarInfo(f"member{number}")).size = len(data)
+            archive.addfile(info, io.BytesIO(data))
+    return file.getvalue()
 
 
 class DerivedKeys:

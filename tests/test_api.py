@@ -29,7 +29,10 @@ class Trickle(io.RawIOBase):
 
 
 @pytest.mark.parametrize("size", [0, 1, 32, 33, 1023, 1024, 1025, 2048, 5000])
-@pytest.mark.parametrize("options", [{}, {"no_pack": True}, {"entropy": 1}, {"no_pack": True, "entropy": 1}])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"credit_general": True}, {"no_pack": True}, {"entropy": 1}, {"no_pack": True, "entropy": 1}],
+)
 def test_round_trip(pool, size, options):
     blob, report = encrypt(bases(size), pool, chunk="1K", **options)
     assert ese.decrypt(blob, pool=pool) == bases(size)
@@ -49,7 +52,7 @@ def test_chunks_that_go_through_threads_and_reused_buffers(pool, options):
 
 
 def test_key_follows_the_formula(pool):
-    _, report = encrypt(noise(8 * MIB), pool, no_pack=True, entropy=0.875)
+    _, report = encrypt(noise(8 * MIB), pool, no_pack=True, entropy=0.875, scheme="public-string")
     assert report.entropy_bits == 7 * 8 * MIB
     assert report.key_bytes == MIB + 32 + 17 + 32 + 32
 
@@ -77,7 +80,9 @@ def test_physical_key_is_unconditional_only_without_a_generated_x(stocked):
     pool = stocked(physical=True)
     assert encrypt(noise(2000), pool)[1].guarantee == "unconditional, given t"
     assert (
-        encrypt(bases(1024) + noise(1024), pool, chunk="1K", scheme="public-string")[1].guarantee
+        encrypt(bases(1024) + noise(1024), pool, chunk="1K", scheme="public-string", credit_general=True)[
+            1
+        ].guarantee
         == "computational"
     )
 
@@ -106,6 +111,7 @@ def test_key_is_wiped_after_use(pool, monkeypatch):
         {"security": 0},
         {"threads": 0},
         {"scheme": "rot13"},
+        {"credit_general": "no"},
     ],
 )
 def test_bad_options_spend_nothing(pool, options):

@@ -20,7 +20,7 @@ from ese.batch.plan import Job
 from ese.pool.grouping import GroupCommit
 from ese.pool.leasing import Sighting
 from ese.system.buffers import Buffers
-from samples import bases, noise
+from samples import bases, fastq, noise
 
 NAMES = ["a b", "new\nline", "-dash", os.fsdecode(b"\xff\xfe"), "deep/er/x", "plain.ese"]
 
@@ -51,7 +51,7 @@ def encrypt(paths, pool, **options):
 def test_a_tree_goes_there_and_back_past_a_bad_file(run, pool):
     make("tree", NAMES)
     there = run("encrypt", "-r", "tree", "--output-dir", "vault", "--pool", pool.path)
-    assert (there.returncode, there.stdout, there.stderr.count(b"\n")) == (0, b"", len(NAMES) + 1)
+    assert (there.returncode, there.stdout, there.stderr.count(b"\n")) == (0, b"", len(NAMES) + 2)
     assert b"6 files encrypted" in there.stderr
     assert b"\r" not in there.stderr
     Path("vault/0.ese").write_bytes(b"junk")
@@ -204,7 +204,7 @@ def test_a_dry_pool_stops_the_batch_and_wastes_nothing(run, stocked):
 def test_copies_side_by_side_earn_credit_once(pool):
     Path("t").mkdir()
     for number in range(12):
-        Path(f"t/{number}").write_bytes(bases(20_000))
+        Path(f"t/{number}").write_bytes(fastq(100))
     assert sum(r.report.entropy_bits > 0 for r in ese.encrypt_files("t", pool=pool, recursive=True)) == 1
     assert all(r.report for r in ese.verify_files(Path("t").glob("*.ese"), pool=pool))
 

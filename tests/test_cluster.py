@@ -6,7 +6,6 @@ import multiprocessing
 import os
 import pickle
 import signal
-import tarfile
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from itertools import pairwise
@@ -21,7 +20,7 @@ from ese.cluster.storage import Workspace
 from ese.cluster.workers import Workers
 from ese.pool.history import read_leases
 from ese.system.pipeline import Crew, _Stopped
-from samples import bases, fastq, noise
+from samples import bases, fastq, noise, tar
 
 CHUNK = 32 << 10
 
@@ -57,14 +56,6 @@ class Late(InPlace):
         return Lazy(super().submit(function, *args).result())
 
 
-def tar(*members):
-    with tarfile.open(fileobj=(archive := io.BytesIO()), mode="w") as file:
-        for number, data in enumerate(members):
-            (info := tarfile.TarInfo(str(number))).size = len(data)
-            file.addfile(info, io.BytesIO(data))
-    return archive.getvalue()
-
-
 def numbers(count):
     return b" ".join(b"%d" % byte for byte in noise(count))
 
@@ -78,6 +69,7 @@ SAMPLES = {
     "gzip": lambda: gzip.compress(fastq(1500), mtime=0),
     "fasta": lambda: b">one\n" + bases(3 * CHUNK),
     "tar": lambda: tar(numbers(12_000), gzip.compress(b"x", mtime=0), numbers(30_000)[::-1]),
+    "tar of reads": lambda: tar(fastq(500)),
     "dicom": lambda: dicom([picture(64, 128, seed=seed) for seed in range(6)]),
 }
 
@@ -112,13 +104,16 @@ def fed(tmp_path_factory):
         yield pool
 
 
+@pytest.mark.parametrize("options", [{}, {"credit_general": True, "scheme": "public-string"}], ids=len)
 @pytest.mark.parametrize("name", SAMPLES)
-def test_packing_again_spends_what_one_process_would(name, pool, tmp_path, monkeypatch):
+def test_packing_again_spends_what_one_process_would(name, options, pool, tmp_path, monkeypatch):
     monkeypatch.setattr(cache, "keep", lambda name, content: None)
     data = SAMPLES[name]()
-    report, container = spread(tmp_path / "a", data, pool, InPlace())
+    report, container = spread(tmp_path / "a", data, pool, InPlace(), **options)
     with ese.KeyPool.create(tmp_path / "other") as other:
-        assert report == ese.encrypt_file(io.BytesIO(data), io.BytesIO(), pool=other, chunk=CHUNK, threads=1)
+        assert report == ese.encrypt_file(
+            io.BytesIO(data), io.BytesIO(), pool=other, chunk=CHUNK, threads=1, **options
+        )
     only(ese.decrypt_files([container], pool=pool, output_dir=tmp_path / "out", executor=InPlace(runs=2)))
     assert (tmp_path / "out" / "a").read_bytes() == data
 

@@ -21,7 +21,7 @@ def key_reader(pool):
 
 @pytest.fixture
 def blob(pool):
-    return ese.encrypt(fastq(20), pool=pool, chunk="1K", entropy=0.9)
+    return ese.encrypt(fastq(20), pool=pool, chunk="1K", entropy=0.9, scheme="public-string")
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def blob(pool):
 def test_a_decryptor_written_from_the_format_page_agrees(pool, tmp_path, data, options, way):
     (tmp_path / "x").write_bytes(public := noise(10_000, "x"))
     choice = {"public": tmp_path / "x"} if way == "public file" else {"scheme": way}
-    blob = ese.encrypt(data, pool=pool, **options, **choice)
+    blob = ese.encrypt(data, pool=pool, credit_general=True, **options, **choice)
     assert plain.decrypt(blob, key_reader(pool), public) == data
     assert ese.decrypt(blob, pool=pool, public=tmp_path / "x") == data
 
@@ -46,7 +46,7 @@ def test_a_decryptor_written_from_the_format_page_agrees(pool, tmp_path, data, o
 def test_links_lead_to_earlier_frames_and_x_is_stored_once(pool):
     sizes = [100, 100, 400, 200, 200, 800, 100, 900, 100, 100, 100, 100, 100]
     data = b"".join(noise(size, seed).ljust(1024) for seed, size in enumerate(sizes))
-    _, frames = plain.parse(ese.encrypt(data, pool=pool, chunk="1K", entropy=0.9))
+    _, frames = plain.parse(ese.encrypt(data, pool=pool, chunk="1K", entropy=0.9, scheme="public-string"))
     assert [frame.number for frame in frames] == list(range(len(sizes)))
     assert [frame.flags for frame in frames] == [0] * (len(sizes) - 1) + [1]
     for number, frame in enumerate(frames[1:], 1):
@@ -57,8 +57,9 @@ def test_links_lead_to_earlier_frames_and_x_is_stored_once(pool):
     assert sum(len(frame.x) for frame in frames) == (longest + 7) // 8
 
 
-def test_every_flipped_bit_is_damage_and_not_a_wrong_pool(pool):
-    blob = ese.encrypt(noise(48), pool=pool, no_pack=True, entropy=1)
+@pytest.mark.parametrize("scheme", ["public-string", "small-bias"])
+def test_every_flipped_bit_is_damage_and_not_a_wrong_pool(pool, scheme):
+    blob = ese.encrypt(noise(80), pool=pool, no_pack=True, entropy=1, scheme=scheme)
     for bit in range(8 * len(blob)):
         altered = bytearray(blob)
         altered[bit // 8] ^= 1 << bit % 8
@@ -156,7 +157,7 @@ def test_a_claimed_length_allocates_nothing(pool, monkeypatch):
 @pytest.mark.parametrize("position", [0, 5, 20, -1])
 @pytest.mark.parametrize("no_pack", [False, True])
 def test_a_flipped_key_bit_is_an_error_and_never_garbage(pool, monkeypatch, position, no_pack):
-    blob = ese.encrypt(bases(900), pool=pool, no_pack=no_pack)
+    blob = ese.encrypt(bases(900), pool=pool, no_pack=no_pack, credit_general=True)
     read = pool.read
 
     def read_with_a_fault(ranges):

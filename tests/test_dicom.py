@@ -30,7 +30,7 @@ BUNDLED = Path(pydicom.__file__).parent / "data"
 
 def examine(data, chunk=1 << 26, threads=2):
     """Each chunk's packed form, shown to unpack, and its evidence."""
-    job = Job(threads, Buffers(), assess=True)
+    job = Job(threads, Buffers(), assess=True, assess_general=False)
     kind = kinds.recognise(memoryview(data)[:chunk], job)
     results = []
     for offset in range(0, len(data), chunk):

@@ -24,7 +24,8 @@ def folder(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"chunk": "3K"}, {"no_pack": True}, {"entropy": 0.9, "security": 64}]
+    "options",
+    [{}, {"credit_general": True}, {"chunk": "3K"}, {"no_pack": True}, {"entropy": 0.9, "security": 64}],
 )
 def test_an_estimate_is_what_a_new_pool_spends(pool, folder, options):
     estimate = ese.estimate(folder, **options)
@@ -74,11 +75,16 @@ ON_LINUX = pytest.mark.skipif(sys.platform != "linux", reason="needs files in me
     ids=["pipes", "files"],
 )
 def test_an_outside_command_can_lower_the_estimate(command):
-    assert ese.estimate(io.BytesIO(bases(100_000)), estimators=[command], margin=0).entropy_bits == 8000
+    assert (
+        ese.estimate(
+            io.BytesIO(bases(100_000)), estimators=[command], margin=0, credit_general=True
+        ).entropy_bits
+        == 8000
+    )
 
 
 def test_an_outside_command_cannot_raise_it():
-    usual, other = (ese.estimate(io.BytesIO(bases(9000)), estimators=names) for names in ([], ["cat"]))
+    usual, other = (ese.estimate(io.BytesIO(fastq(90)), estimators=names) for names in ([], ["cat"]))
     assert usual == other
 
 
@@ -87,7 +93,7 @@ def test_an_outside_command_cannot_raise_it():
 )
 def test_a_failing_command_is_an_error_and_spends_nothing(pool, command):
     with pytest.raises(ese.Error, match="estimator"):
-        ese.encrypt(bases(9000), pool=pool, estimators=[command])
+        ese.encrypt(fastq(90), pool=pool, estimators=[command])
     assert pool.status().leases == 0
 
 
@@ -110,8 +116,12 @@ def test_a_profile_stands_in_for_the_slow_estimators(run, tmp_path):
         (tmp_path / "corpus" / str(seed)).write_bytes(bases(20_000, seed))
     assert b"of 4 files" in run("calibrate", "corpus", "-o", "profile").stdout
     data = bases(20_000, seed=9)
-    usual, quick = (ese.estimate(io.BytesIO(data), profile=name) for name in (None, tmp_path / "profile"))
+    usual, quick = (
+        ese.estimate(io.BytesIO(data), profile=name, credit_general=True)
+        for name in (None, tmp_path / "profile")
+    )
     assert quick.estimator == "profile"
+    assert not ese.estimate(io.BytesIO(data), profile=tmp_path / "profile").entropy_bits
     assert quick.entropy_bits == pytest.approx(usual.entropy_bits, rel=0.03)
 
 

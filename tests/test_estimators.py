@@ -15,7 +15,7 @@ MIB = 1 << 20
 
 
 def report(data, pool, **options):
-    return ese.encrypt_file(io.BytesIO(data), io.BytesIO(), pool=pool, **options)
+    return ese.encrypt_file(io.BytesIO(data), io.BytesIO(), pool=pool, credit_general=True, **options)
 
 
 def stored_zip(data):
@@ -30,7 +30,9 @@ def test_credit_is_the_true_entropy_less_the_margin(pool, options):
 
 
 def test_margin(pool):
-    usual, careful = (ese.estimate(io.BytesIO(bases(9000)), margin=m).entropy_bits for m in (None, 0.8))
+    usual, careful = (
+        ese.estimate(io.BytesIO(bases(9000)), margin=m, credit_general=True).entropy_bits for m in (None, 0.8)
+    )
     assert careful == usual // 2
     assert report(bytes(1000), pool, no_pack=True, entropy=0.5, margin=0.1).entropy_bits == 3600
 
@@ -55,7 +57,10 @@ def test_a_compressed_format_earns_nothing_in_any_chunk(pool, codec):
 
 def test_repeated_chunks_earn_nothing(pool):
     once = bases(32 << 10)
-    assert report(once * 4, pool, chunk="32K").entropy_bits == ese.estimate(io.BytesIO(once)).entropy_bits
+    assert (
+        report(once * 4, pool, chunk="32K").entropy_bits
+        == ese.estimate(io.BytesIO(once), credit_general=True).entropy_bits
+    )
 
 
 def test_a_far_shifted_repeat_within_a_chunk_earns_nothing(pool):

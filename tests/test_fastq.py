@@ -63,7 +63,7 @@ def unpack(packed, size):
 
 def evidence(data, chunk=1 << 26):
     view = memoryview(data)
-    kind = kinds.recognise(view[:chunk], Job(None, Buffers(), assess=True))
+    kind = kinds.recognise(view[:chunk], Job(None, Buffers(), assess=True, assess_general=False))
     starts = range(0, len(data), chunk)
     return [kind.examine(view[at : at + chunk], at, at + chunk >= len(data)).evidence for at in starts]
 

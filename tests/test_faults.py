@@ -24,7 +24,7 @@ import pytest
 
 import ese
 from ese.container.layout import FIXED_HEAD_BYTES, HEADER_BYTES, Head, Header
-from samples import bases, noise
+from samples import bases, fastq, noise
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these faults are staged with Linux's tools")
 
@@ -380,7 +380,7 @@ def slow_estimator(pid_file):
 
 def test_sigterm_ends_an_outside_estimator(tmp_path):
     site = Site(tmp_path, "local", "encrypt", bases(5 << 20))
-    with site.start("--estimator", slow_estimator(pid := tmp_path / "pid")) as process:
+    with site.start("--credit-general", "--estimator", slow_estimator(pid := tmp_path / "pid")) as process:
         wait_until(pid.exists)
         process.terminate()
         check_ends(process, 143, "SIGTERM")
@@ -396,7 +396,7 @@ def test_a_python_callers_interrupt_leaves_nothing_running(pool, tmp_path):
                 raise KeyboardInterrupt
             return super().readinto(buffer)
 
-    pid, source = tmp_path / "pid", Interrupted(bases(3 << 20))
+    pid, source = tmp_path / "pid", Interrupted(fastq(15_000))
     with pytest.raises(KeyboardInterrupt):
         ese.encrypt_file(source, tmp_path / "output", pool=pool, chunk="1M", estimators=[slow_estimator(pid)])
     wait_until(lambda: not is_running(int(pid.read_text())))

@@ -20,7 +20,7 @@ CHUNK = 1024
 # Later chunks pack ever larger, with smaller ones between, so several frames add to X.
 GROWING = b"".join(noise(n, n).ljust(CHUNK, b"\0") for step in range(12) for n in (200 + 60 * step, 150))
 GROWING += b"the end"
-QUICK = {"chunk": CHUNK, "entropy": 0.9}
+QUICK = {"chunk": CHUNK, "entropy": 0.9, "scheme": "public-string"}  # X makes seeking harder
 
 
 class Pipe(io.BytesIO):
@@ -57,7 +57,7 @@ def test_ranges_and_seeks_agree_with_slices(pool, tmp_path, how):
     if how == "public file":
         (tmp_path / "x").write_bytes(noise(4096, "x"))
         public = {"public": tmp_path / "x"}
-    blob = ese.encrypt(GROWING, pool=pool, **QUICK, **(public or {"scheme": how}))
+    blob = ese.encrypt(GROWING, pool=pool, **QUICK | (public or {"scheme": how}))
     assert how == "small-bias" or sum(head.public_bytes > 0 for head in layout(blob)[0]) > 5
     chance = random.Random(0)
     with ese.open(io.BytesIO(blob), pool=pool, **public) as file:

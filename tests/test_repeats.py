@@ -19,7 +19,9 @@ from samples import bases, fastq, noise
 
 
 def earned(data, pool, **options):
-    return ese.encrypt_file(io.BytesIO(data), io.BytesIO(), pool=pool, **options).entropy_bits
+    return ese.encrypt_file(
+        io.BytesIO(data), io.BytesIO(), pool=pool, credit_general=True, **options
+    ).entropy_bits
 
 
 def assessed(material, size, lines=False):
@@ -130,7 +132,9 @@ def test_a_failed_lease_costs_no_credit(pool, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(Records, "add_lease", lambda *_: 1 / 0)
         earned(bases(9000), pool)
-    assert earned(bases(9000), pool) == ese.estimate(io.BytesIO(bases(9000))).entropy_bits
+    assert (
+        earned(bases(9000), pool) == ese.estimate(io.BytesIO(bases(9000)), credit_general=True).entropy_bits
+    )
 
 
 def test_a_job_that_is_overtaken_gets_no_credit(pool, monkeypatch):
@@ -143,7 +147,7 @@ def test_a_job_that_is_overtaken_gets_no_credit(pool, monkeypatch):
 
     monkeypatch.setattr(pool, "lease", overtake)
     blob = io.BytesIO()
-    assert ese.encrypt_file(io.BytesIO(bases(9000)), blob, pool=pool).entropy_bits == 0
+    assert ese.encrypt_file(io.BytesIO(bases(9000)), blob, pool=pool, credit_general=True).entropy_bits == 0
     assert ese.decrypt(blob.getvalue(), pool=pool) == bases(9000)
     assert pool.status().leases == 2
 

@@ -60,16 +60,17 @@ def test_the_estimate_is_exact(pool, data):
     assert (estimate.scheme, estimate.key_bytes) == ("small-bias", report.key_bytes)
 
 
-def test_the_pool_supplies_the_default(pool, tmp_path):
+@pytest.mark.parametrize("fed", [False, True])
+def test_small_bias_is_the_default_for_every_pool(pool, stocked, tmp_path, fed):
     (tmp_path / "x").write_bytes(noise(256))
-    for default, options, expected in [
-        (pool.default_scheme, {}, "public-string"),
-        ("small-bias", {}, "small-bias"),
-        ("small-bias", {"scheme": "public-string"}, "public-string"),
-        ("small-bias", {"public": tmp_path / "x"}, "public-string"),
+    pool = stocked(physical=False) if fed else pool
+    for options, expected in [
+        ({}, "small-bias"),
+        ({"scheme": "public-string"}, "public-string"),
+        ({"public": tmp_path / "x"}, "public-string"),
     ]:
-        pool.default_scheme = default
         assert ese.inspect(io.BytesIO(ese.encrypt(b"", pool=pool, **options))).scheme == expected
+        assert ese.estimate(io.BytesIO(), pool=pool, **options).scheme == expected
 
 
 def test_a_reader_takes_any_sound_field(pool, monkeypatch):

@@ -1,3 +1,5 @@
+"""What --credit-general still refuses."""
+
 import base64
 import gzip
 import io
@@ -7,7 +9,7 @@ import pytest
 
 import ese
 from dicom_samples import dicom, picture
-from samples import bases, fastq, noise
+from samples import bases, fastq, noise, tar
 
 TEXT = bases(20_000)
 IMAGE = dicom([picture(bits=8) >> 3], LossyImageCompression="01")
@@ -41,18 +43,8 @@ def test_text_that_only_resembles_a_genome_earns_credit(start):
     assert estimate(start + TEXT).entropy_bits > 0
 
 
-def tar(*members, format=tarfile.PAX_FORMAT):
-    file = io.BytesIO()
-    with tarfile.open(fileobj=file, mode="w", format=format) as archive:
-        for number, data in enumerate(members):
-            info = tarfile.TarInfo(f"member{number}")
-            info.size = len(data)
-            archive.addfile(info, io.BytesIO(data))
-    return file.getvalue()
-
-
 def estimate(data, **options):
-    return ese.estimate(io.BytesIO(data), **options)
+    return ese.estimate(io.BytesIO(data), credit_general=True, **options)
 
 
 @pytest.mark.parametrize("name", MISLEADING)
@@ -60,12 +52,13 @@ def test_misleading_content_earns_nothing_alone_or_in_a_tar(name):
     for data in MISLEADING[name], tar(TEXT, MISLEADING[name]):
         result = estimate(data)
         assert result.entropy_bits == 0
-        assert "--entropy" in result.notes[0]
+        assert "earns no credit" in result.notes[0]
 
 
 @pytest.mark.parametrize(("name", "cause"), [("FASTQ with CR", "in CR"), ("FASTQ with spaces", "spaces")])
 def test_untidy_fastq_is_told_why_it_earns_nothing(name, cause):
     assert cause in estimate(MISLEADING[name]).notes[0]
+    assert cause in ese.estimate(io.BytesIO(MISLEADING[name])).notes[0]
 
 
 @pytest.mark.parametrize(

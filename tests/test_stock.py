@@ -271,4 +271,3 @@ def test_the_command_never_falls_back(fed, run, tmp_path):
     fed("a", role="receive")
     assert run("encrypt", "key", "--pool", "a").returncode == 5
     assert b"fed pool" in run("encrypt", "key").stderr
-    assert b"small-bias" in run("estimate", "key", "--pool", "a", "--json").stdout

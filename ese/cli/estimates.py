@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Unpack
 import click
 
 from ese.cli import batch, flags
-from ese.cli.common import examples, pool_option, say
+from ese.cli.common import examples, say
 from ese.errors import UsageError
 from ese.options import Keywords, check_options
 
@@ -25,15 +25,14 @@ _paths = click.argument("paths", nargs=-1, required=True, type=click.Path(readab
 @click.command(epilog=examples("ese estimate study/", "ese estimate --chunk 512M --csv genome.fastq"))
 @_paths
 @flags.encryption_options
-@pool_option
 @flags.json_option
 @click.option("--csv", "as_csv", is_flag=True, help="Report as CSV.")
 @click.option("--plot", type=click.Path(readable=False), metavar="FILE", help="Draw a .png, .svg or .pdf.")
 @flags.force_option
 @click.option("-r", "--recursive", is_flag=True, hidden=True, expose_value=False)  # as typed for encrypt
+@click.option("--pool", hidden=True, expose_value=False)  # likewise
 def estimate(
     paths: tuple[str, ...],
-    directory: Path | None,
     as_json: bool,
     as_csv: bool,
     plot: str | None,
@@ -42,30 +41,31 @@ def estimate(
 ) -> None:
     """Show the key that a first encryption of each file or folder would spend. Spends none."""
     from ese.cli import forecasts
+    from ese.cli.notes import Notes
     from ese.container.public import check_not_output
     from ese.flow.estimation import Forecast
-    from ese.pool.pool import scheme_at
-    from ese.system.files import shown
     from ese.system.streams import open_sink
 
     if as_json and as_csv:
         raise UsageError("--json and --csv exclude each other; give one")
     plot_format = _plot_format(plot) if plot else ""
-    forecast, files = Forecast(check_options(**keywords), scheme_at(directory)), _files(paths)
+    forecast, files = Forecast(check_options(**keywords)), _files(paths)
     estimates: list[Estimate] = []
+    notes = Notes()
 
     def work(file: str) -> None:
         estimates.append(forecast.add(batch.input_for(file)))
         if as_json:
             click.echo(forecasts.as_json(estimates[-1], forecast.total))
         else:
-            for note in estimates[-1].notes:
-                say(f"{shown(file)}: {note}")
+            notes.add(batch.input_name(file), estimates[-1].notes)
 
     check_not_output(keywords.get("public"), plot)
     with ExitStack() as stack:
         picture = stack.enter_context(open_sink(_not_an_input(plot, files), force=force)) if plot else None
         status = batch.try_each(files, work)
+        for line in notes.lines():
+            say(line)
         if not estimates:
             click.get_current_context().exit(status)
         if not as_json:

@@ -42,7 +42,7 @@ encryption_options = stacked(
     click.option(
         "--scheme",
         type=click.Choice(SCHEMES),
-        help="How key is stretched into a pad. Default: small-bias if the pool is fed, else public-string.",
+        help="How key is stretched into a pad. Default: small-bias, or public-string with --public.",
     ),
     click.option(
         "--public",
@@ -60,6 +60,11 @@ encryption_options = stacked(
     threads_option,
     click.option(
         "--entropy", metavar="RATIO", help="Assert this share of the packed bits as entropy, 0 to 1."
+    ),
+    click.option(
+        "--credit-general",
+        is_flag=True,
+        help="Estimate entropy in data that is not DICOM or FASTQ too, at your own risk: often too high.",
     ),
     click.option("--profile", metavar="FILE", help="A profile, to stand in for the slow estimators."),
     estimator_option,

@@ -94,6 +94,8 @@ def calibrated(calibration: Calibration, fits: dict[str, Fit]) -> str:
                 f"  too high on {fit.too_high} of {fit.files} files ({fit.too_high / fit.files:.0%}) when "
                 f"each is left out of the fit, by {fit.worst_excess:.1%} at worst, before the margin",
             ]
+            if kind == "general":
+                lines.append("  used only with --credit-general")
         else:
             lines.append(f"{kind}: left out, with {len(ratios)} of the {LEAST_FILES} files that a fit needs")
     if calibration.unused_files:

@@ -40,7 +40,7 @@ def plan(
 ) -> None:
     """Tell whether a QKD link keeps up with your data.
 
-    PATH is a sample of files or folders, estimated with encrypt's options as for a fed pool.
+    PATH is a sample of files or folders, estimated with encrypt's options.
     In rates, B is bytes and bit is bits; MB is 10^6 bytes and MiB is 2^20.
     """
     from ese import planning

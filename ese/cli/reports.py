@@ -23,7 +23,7 @@ def as_json(report: Report, **names: str) -> str:
 def encrypted(result: FileResult, options: Options) -> str:
     report = result.report
     assert isinstance(report, EncryptionReport)
-    table = _table(
+    return _table(
         _route(result),
         **_scheme(report),
         size=_sizes(report),
@@ -32,14 +32,13 @@ def encrypted(result: FileResult, options: Options) -> str:
         speed=_speed(report, result.seconds),
         guarantee=_guarantee(report),
     )
-    return "\n".join([table, *(f"  {'note':<10} {note}" for note in report.notes)])
 
 
 def encrypted_briefly(result: FileResult) -> str:
     report = result.report
     assert isinstance(report, EncryptionReport)
     sizes = f"{format_size(report.source_bytes)}, {format_size(report.key_bytes)} of key"
-    return "; ".join([f"{_route(result)}: {sizes}, {report.guarantee}", *report.notes])
+    return f"{_route(result)}: {sizes}, {report.guarantee}"
 
 
 def decrypted(result: FileResult) -> str:
@@ -98,7 +97,7 @@ def _entropy(report: EncryptionReport, options: Options) -> str:
             f"{amount}, a heuristic estimate, less {withheld} for data that repeats or was encrypted before"
         )
     if report.entropy_bits == 0:
-        return "none credited; if you know better, use --entropy"
+        return "none credited"
     return f"{amount}, a heuristic estimate ({report.kind}; {report.estimator})"
 
 

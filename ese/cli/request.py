@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import closing
-from dataclasses import dataclass, fields
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field, fields
 from functools import wraps
 from pathlib import Path
 from time import perf_counter
@@ -12,7 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ese.cli.batch import STANDARD
+from ese.cli.batch import STANDARD, input_name
+from ese.cli.common import say
+from ese.cli.notes import Notes
 from ese.cli.progress import Display
 from ese.errors import UsageError
 
@@ -31,7 +33,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Request:
-    """The fields are the command's parameters."""
+    """The fields are the command's parameters, but for `notes`."""
 
     files: tuple[str, ...]
     directory: Path | None
@@ -43,6 +45,7 @@ class Request:
     output_dir: str | None = None
     resume: bool = False
     force: bool = False
+    notes: Notes = field(default_factory=Notes)
 
     def __post_init__(self) -> None:
         if not self.is_one_stream:
@@ -77,6 +80,7 @@ class Request:
         self._show(
             FileResult(self.files[0], output, report, seconds=perf_counter() - start), describe, display
         )
+        self._show_notes()
 
     def run_batch(
         self, pool: KeyPool, naming: Naming, work: Callable[[Batch], Results], describe: Describe, verb: str
@@ -87,7 +91,9 @@ class Request:
         from ese.cli.tally import tally
 
         files, recursive, output_dir = self.files, self.recursive, self.output_dir
-        with closing(Display(self.quiet)) as display:
+        with ExitStack() as stack:
+            stack.callback(self._show_notes)
+            display = stack.enter_context(closing(Display(self.quiet)))
             executor = self._executor()
             batch = Batch(
                 files, pool, recursive, display.progress, executor, output_dir, self.force, self.resume
@@ -105,6 +111,7 @@ class Request:
 
     def _show(self, result: FileResult, describe: Describe, display: Display) -> None:
         from ese.cli import reports
+        from ese.report import EncryptionReport
 
         if self.as_json:
             assert result.report is not None
@@ -112,6 +119,12 @@ class Request:
             display.echo(reports.as_json(result.report, **names), err=result.output == STANDARD)
         elif not self.quiet:
             display.echo(describe(result), err=result.output is not None)
+            if isinstance(result.report, EncryptionReport):
+                self.notes.add(input_name(result.file), result.report.notes)
+
+    def _show_notes(self) -> None:
+        for line in self.notes.lines():
+            say(line)
 
     def _executor(self) -> Executor | None:
         if self.scheduler is None:
@@ -129,7 +142,7 @@ def with_request(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def gather(**given: Any) -> None:
-        shared = {field.name: given.pop(field.name) for field in fields(Request) if field.name in given}
+        shared = {each.name: given.pop(each.name) for each in fields(Request) if each.name in given}
         command(Request(**shared), **given)
 
     return gather

@@ -24,12 +24,12 @@ from ese.system.streams import PathOrStream, name_of, open_source
 class Forecast:
     """Estimates files as if they were encrypted in turn with one new pool, or with `after` as it stands."""
 
-    def __init__(self, options: Options, default_scheme: str, after: KeyPool | None = None) -> None:
+    def __init__(self, options: Options, after: KeyPool | None = None) -> None:
         self._after = after
         self._options = options
         self._history: dict[int, int] = {}
         self._public = None if options.public is None else VettedPublicFile(options.public)
-        self.total = Estimate(scheme=options.scheme or default_scheme)
+        self.total = Estimate(scheme=options.scheme)
 
     def add(self, src: PathOrStream) -> Estimate:
         options, history, scheme = self._options, self._history, self.total.scheme
@@ -65,7 +65,8 @@ class Calibration:
     def __init__(self, options: Options, deviations: float) -> None:
         if not 0 <= deviations <= 100:
             raise UsageError(f"deviations must be a number from 0 to 100, such as 1, not {deviations}")
-        self._options = replace(options, entropy=None, profile={})
+        # A ratio earns nothing by itself: that for general data serves only with --credit-general.
+        self._options = replace(options, entropy=None, profile={}, credit_general=True)
         self._deviations = deviations
         self.ratios: dict[str, list[float]] = defaultdict(list)
         self.unused_files = 0  # those that earn no credit, or repeat an earlier one
@@ -101,8 +102,8 @@ class Calibration:
         return {kind: profiles.fit(ratios, self._deviations) for kind, ratios in enough.items()}
 
 
-def estimate_all(sources: Iterable[PathOrStream], options: Options, default_scheme: str) -> Estimate:
-    forecast = Forecast(options, default_scheme)
+def estimate_all(sources: Iterable[PathOrStream], options: Options) -> Estimate:
+    forecast = Forecast(options)
     files = [forecast.add(src) for src in sources]
     return replace(files[0] if len(files) == 1 else forecast.total, files=files)
 

@@ -38,7 +38,7 @@ class Leaser:
         self._pool = pool
         self._options = options
         self._output = output
-        self._scheme = options.scheme or pool.default_scheme
+        self._scheme = options.scheme
         self._public_file = None if options.public is None else VettedPublicFile(options.public)
         self._public = self._public_file or PublicString()
 

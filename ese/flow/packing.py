@@ -35,7 +35,13 @@ class ChunkPacker:
 
     def __init__(self, options: Options, buffers: Buffers) -> None:
         self._options = options
-        self._job = Job(options.threads, buffers, assess=options.entropy != 0)
+        asserted = options.asserted_bits(options.chunk) > 0
+        self._job = Job(
+            options.threads,
+            buffers,
+            assess=options.entropy is None or asserted,
+            assess_general=options.credit_general or asserted,
+        )
         self._kind: Kind | None = None
         self._offset = 0
 
@@ -53,7 +59,7 @@ class ChunkPacker:
         return not (self._options.entropy is None and self._kind and self._kind.in_order)
 
     def pack(self, chunk: Chunk) -> _Staged:
-        examined = Examined(Packed(Packer.STORED, chunk.data), None)
+        examined = Examined(Packed(Packer.STORED, chunk.data))
         # An estimate needs the packed size even if the chunk is stored as it is.
         if self._options.entropy is None or not self._options.no_pack:
             self._kind = self._kind or recognise(chunk.data, self._job)
@@ -70,15 +76,13 @@ class ChunkPacker:
 
         if options.entropy is not None:
             assessment = take_on_trust(options.asserted_bits(len(content.packed)), evidence)
-        elif evidence is None:
-            assessment = Assessment()
         else:
             outside = [command.on(evidence.material, chunk.data) for command in options.estimators]
             threads = options.threads or _kernels.default_threads()
             assessment = assess(
                 evidence, len(shortest.data), options.margin, options.profile, outside, threads
             )
-        if first and options.entropy != 0 and (assessment.entropy_bits or not chunk.last):
+        if first and self._job.assess and (assessment.entropy_bits or not chunk.last):
             assessment = assessment._replace(opening=opening_of(chunk.data))
 
         unused = shortest.data if options.no_pack else chunk.data

@@ -23,7 +23,7 @@ def check_supplies(source: Source, pool: KeyPool, options: Options) -> None:
         from ese.flow.estimation import Forecast
 
         with source.previewed() as stream:
-            return Forecast(options, pool.default_scheme, after=pool).add(stream).key_bytes
+            return Forecast(options, after=pool).add(stream).key_bytes
 
     if _public_may_run_out(options):
         forecast()
@@ -35,9 +35,8 @@ def check_supplies(source: Source, pool: KeyPool, options: Options) -> None:
     if level.disowned or level.stock_bytes >= overhead + size:
         return
     if options.no_pack and options.entropy is not None:
-        scheme = options.scheme or pool.default_scheme
         whole, last = (
-            choose_padding(scheme, count, options.asserted_bits(count), options.security).key_bytes
+            choose_padding(options.scheme, count, options.asserted_bits(count), options.security).key_bytes
             for count in (options.chunk, rest)
         )
         needed = overhead + whole_chunks * whole + last

@@ -17,4 +17,4 @@ def recognise(start: memoryview, job: Job) -> Kind:
     for recogniser in _RECOGNISERS:
         if kind := recogniser(start, job):
             return kind
-    return general.General(job)
+    return general.General(job) if job.assess_general else general.Uncredited(start, job)

@@ -8,7 +8,7 @@ import numpy as np
 import xxhash
 
 from ese.estimators import general, images, quantising
-from ese.estimators.interface import ASSERT_HINT, Evidence
+from ese.estimators.interface import Evidence, refusal
 from ese.kinds.dicom_header import Image
 from ese.packers.dicom import jpeg_ls_size
 from ese.packers.dicom_pixels import Ranked, look_up
@@ -23,15 +23,17 @@ class Picture(NamedTuple):
     received_bytes: int | None = None
 
 
-def no_credit(reason: str, fix: str = ASSERT_HINT) -> Evidence:
-    return Evidence("dicom", MARGIN, note=f"{reason}, and so it earns no credit; {fix}")
+def no_credit(reason: str, fix: str = "") -> Evidence:
+    return refusal("dicom", reason, fix)
 
 
-def evidence_for(image: Image, picture: Picture, threads: int) -> Evidence | None:
+def evidence_for(image: Image, picture: Picture, threads: int) -> Evidence:
     ranks, jpeg_ls_bytes = picture.ranked.ranks, picture.packed_bytes
     spans = _credited_rows(image, picture)
     if not spans:
-        return None
+        return no_credit(
+            "a chunk holds only the later colour planes of a frame", "a larger --chunk needs less key"
+        )
     if sum(span.stop - span.start for span in spans) < ranks.shape[1]:
         ranks, jpeg_ls_bytes = np.concatenate([ranks[:, span] for span in spans], axis=1), None
     sizes = {"as packed": jpeg_ls_bytes} if jpeg_ls_bytes else {"JPEG-LS": jpeg_ls_size(ranks)}
@@ -44,7 +46,7 @@ def evidence_for(image: Image, picture: Picture, threads: int) -> Evidence | Non
     middle = len(spans) // 2
     off_grid = -((picture.first_row + spans[middle].start) % image.rows) % quantising.GRID
     if quantising.was_quantised(frames[middle][len(levels) // 2, off_grid:]):
-        return no_credit("its pixels show that it was once lossy-compressed")
+        return no_credit("its pixels look as if they were once lossy-compressed")
     # Two's complement, little-endian and interleaved: the same bytes whatever syntax the image came in.
     values = levels - (1 << image.depth.bits - 1) if image.depth.signed else levels
     material = np.ascontiguousarray(np.moveaxis(values, 0, -1)).reshape(-1).view(np.uint8).data

@@ -17,6 +17,7 @@ from ese.packers import Packed, Packer, dicom
 from ese.packers.dicom_pixels import Raster, rank
 
 _TOO_LITTLE = no_credit("a chunk holds too little of its image to judge", "a larger --chunk needs less key")
+_NO_PIXELS = no_credit("a chunk holds tags but no pixels")
 
 # A codec that sees less of an image than this has no time to learn it, and overstates.
 _LEAST_PART_ROWS = 32
@@ -42,7 +43,7 @@ class Dicom:
         return self._content is not None or self._refusal is not None
 
     def examine(self, chunk: memoryview, offset: int, last: bool) -> Examined:
-        general = Examined(packers.pack(chunk, self._job.threads, self._job.buffers), None)
+        general = Examined(packers.pack(chunk, self._job.threads, self._job.buffers))
         try:
             if self._refusal is None:
                 self._content = content = self._content or self._header.feed(chunk, last)
@@ -55,14 +56,14 @@ class Dicom:
                     return general._replace(evidence=self._encapsulated(content, data, last))
         except Unusable as reason:
             self._refusal = no_credit(str(reason))
-        return general._replace(evidence=self._refusal)
+        return general._replace(evidence=self._refusal or _NO_PIXELS)
 
     def _raw(self, image: Image, chunk: memoryview, offset: int, last: bool, general: Packed) -> Examined:
         raster = _whole_rows(image, offset, len(chunk), last)
         if raster is None:
             holds_pixels = image.start < offset + len(chunk) and offset < image.stop
             return Examined(
-                general, (no_credit(LOSSY) if image.lossy else _TOO_LITTLE) if holds_pixels else None
+                general, (no_credit(LOSSY) if image.lossy else _TOO_LITTLE) if holds_pixels else _NO_PIXELS
             )
 
         ranked = rank(raster.read(chunk), image.depth)
@@ -92,18 +93,18 @@ class Dicom:
         finally:
             self._job.buffers.give_back(restored)
 
-    def _encapsulated(self, image: Image, data: memoryview, last: bool) -> Evidence | None:
+    def _encapsulated(self, image: Image, data: memoryview, last: bool) -> Evidence:
         if image.lossy:
             raise Unusable(LOSSY)
         streams = list(dict.fromkeys(dicom_frames.codestreams(image, data, last)))
         del streams[min(image.frames, MAX_IMAGE_BYTES // image.frame_bytes) :]
         if not streams:
-            return _TOO_LITTLE if data else None
+            return _TOO_LITTLE if data else _NO_PIXELS
         samples = np.concatenate([dicom_frames.decode(image, stream) for stream in streams], axis=1)
         picture = Picture(rank(samples, image.depth), received_bytes=sum(map(len, streams)))
         return evidence_for(image, picture, self._threads)
 
-    def _deflated(self, data: memoryview, last: bool) -> Evidence | None:
+    def _deflated(self, data: memoryview, last: bool) -> Evidence:
         if not last:
             self._refusal = _TOO_LITTLE
             return _TOO_LITTLE
@@ -119,7 +120,7 @@ class Dicom:
             raise Unusable(LOSSY)
         raster = _whole_rows(image, 0, len(content), last=True)
         if raster is None:
-            return None
+            return _TOO_LITTLE
         picture = Picture(rank(raster.read(content), image.depth), received_bytes=len(data))
         return evidence_for(image, picture, self._threads)
 

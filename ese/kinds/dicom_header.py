@@ -17,6 +17,7 @@ from ese.packers.dicom_pixels import Depth
 
 LOSSY = "its image was once lossy-compressed"
 DAMAGED = "its image is damaged, or coded in a way that ese cannot read"
+_NO_IMAGE = "ese finds no 8-bit or 16-bit pixel data in it"
 
 _PREAMBLE_BYTES = 128
 _ELEMENT_BYTES = 12  # the longest tag, VR and length
@@ -127,7 +128,7 @@ def _walk() -> Generator[range, bytes, Image | Deflated]:
     for _ in range(MAX_DICOM_ELEMENTS):
         data = yield range(position, position + _ELEMENT_BYTES)
         if len(data) < _ELEMENT_BYTES:
-            raise Unusable("it has no 8-bit or 16-bit pixel data")
+            raise Unusable(_NO_IMAGE)
         if in_meta:
             in_meta = int.from_bytes(data[:2], "little") == _META_GROUP
             if not in_meta and _text(values, _SYNTAX) == _DEFLATED:
@@ -182,7 +183,7 @@ def _image(values: dict[int, bytes], pixels: _Element, start: int, little: bool)
 
     allocated = number(_ALLOCATED)
     if allocated not in (8, 16):
-        raise Unusable("it has no 8-bit or 16-bit pixel data")
+        raise Unusable(_NO_IMAGE)
     stored = number(_STORED, allocated)
     shift = number(_HIGH_BIT, stored - 1) + 1 - stored
     if stored == 0 or not 0 <= shift <= allocated - stored:

@@ -4,8 +4,10 @@ import re
 from collections.abc import Mapping
 
 from ese import _kernels, packers
-from ese.estimators.interface import Evidence
+from ese.estimators.interface import Evidence, refusal
+from ese.kinds.general import why_uncredited
 from ese.kinds.interface import Examined, Job
+from ese.kinds.screening import is_tar
 from ese.packers import Packed, Packer
 
 SNIFF_BYTES = 1 << 20
@@ -22,21 +24,31 @@ def is_fastq(start: memoryview) -> bool:
 
 
 def recognise(start: memoryview, job: Job) -> "Fastq | None":
-    return Fastq(job) if is_fastq(start) else None
+    if not is_fastq(start):
+        return None
+    return Fastq(job, why_uncredited(start) if is_refused_archive(start, job) else None)
 
 
-def evidence(scores: bytes, sizes: Mapping[str, int], note: str | None = None) -> Evidence:
+def is_refused_archive(start: memoryview, job: Job) -> bool:
+    """A tar packs best as the reads in it, but may hold anything beside them."""
+    return is_tar(start) and not job.assess_general
+
+
+def evidence(scores: bytes, sizes: Mapping[str, int], advice: str | None = None) -> Evidence:
     from ese.estimators.qualities import ESTIMATORS, MARGIN
 
+    if not scores:
+        return refusal("fastq", "a chunk holds no whole FASTQ record that ese can read")
     trials = [estimator.on(scores) for estimator in ESTIMATORS]
-    return Evidence("fastq", MARGIN, scores, lines=True, sizes=sizes, trials=trials, note=note)
+    return Evidence("fastq", MARGIN, scores, lines=True, sizes=sizes, trials=trials, note=advice)
 
 
 class Fastq:
     in_order = False
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, refused: Evidence | None) -> None:
         self._job = job
+        self._refused = refused
 
     def skim(self, data: memoryview, offset: int) -> bool:
         return True
@@ -61,4 +73,5 @@ class Fastq:
                 packed = general
             elif general.data is not chunk:
                 buffers.give_back(general.data)
-        return Examined(packed, evidence(scores, {"as packed": packed_scores, "zstd": long_range}))
+        sizes = {"as packed": packed_scores, "zstd": long_range}
+        return Examined(packed, self._refused or evidence(scores, sizes))

@@ -6,7 +6,7 @@ from contextlib import suppress
 from zlib_ng import zlib_ng  # ISA-L is faster still, but refuses a header that arrives in pieces
 
 from ese import _kernels, packers
-from ese.estimators.interface import Evidence
+from ese.estimators.interface import Evidence, refusal
 from ese.kinds import fastq
 from ese.kinds.interface import Examined, Job
 from ese.limits import MAX_GZIP_EXPANSION
@@ -20,12 +20,12 @@ _MOST_SCORES_PER_BYTE = 6  # memory follows the chunk; scores past this earn not
 _LEAST_SAMPLE_BYTES = 64 << 10
 _SAVING_WORTH_A_NOTE = 0.2
 
-_DAMAGED = "its gzip stream is damaged or cut short, and earns no credit from there on; check it with gzip -t"
-_TOO_DENSE = f"it unzips to over {MAX_GZIP_EXPANSION} times its size, so it earns no credit; unzip it first"
+_DAMAGED = "from some point its gzip stream is damaged, cut short or not gzip", "check it with gzip -t"
+_TOO_DENSE = f"it unzips to over {MAX_GZIP_EXPANSION} times its size", "unzip it first"
 
 
 class _Refused(Exception):
-    """Carries the note that says why a stream earns no more credit."""
+    """Carries the reason why a stream earns no more credit, and the fix."""
 
 
 class _Inflater:
@@ -44,14 +44,14 @@ class _Inflater:
                 try:
                     content = self._member.decompress(rest)
                 except zlib_ng.error:  # type: ignore[misc]  # its stub declares an instance
-                    raise _Refused(_DAMAGED) from None
+                    raise _Refused(*_DAMAGED) from None
                 rest, self.between_members = self._member.unused_data, self._member.eof
                 if self.between_members:
                     self._member = zlib_ng.decompressobj(_GZIP_ONLY)
                 yield content
                 self._allowance -= len(content)
                 if self._allowance < 0:
-                    raise _Refused(_TOO_DENSE)
+                    raise _Refused(*_TOO_DENSE)
 
 
 def recognise(start: memoryview, job: Job) -> "GzippedFastq | None":
@@ -63,7 +63,8 @@ def recognise(start: memoryview, job: Job) -> "GzippedFastq | None":
             content += piece
             if len(content) >= fastq.SNIFF_BYTES:
                 break
-    return GzippedFastq(job) if fastq.is_fastq(memoryview(content)) else None
+    start = memoryview(content)
+    return GzippedFastq(job) if fastq.is_fastq(start) and not fastq.is_refused_archive(start, job) else None
 
 
 class GzippedFastq:
@@ -72,7 +73,7 @@ class GzippedFastq:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._inflater = _Inflater()
-        self._refusal: str | None = None
+        self._refusal: Evidence | None = None
         self._advice: str | None = None
 
     def skim(self, data: memoryview, offset: int) -> bool:
@@ -80,7 +81,7 @@ class GzippedFastq:
 
     def examine(self, chunk: memoryview, offset: int, last: bool) -> Examined:
         packed = packers.pack(chunk, self._job.threads, self._job.buffers)
-        return Examined(packed, self._evidence(chunk, offset, last) if self._job.assess else None)
+        return Examined(packed, self._evidence(chunk, offset, last)) if self._job.assess else Examined(packed)
 
     def _evidence(self, chunk: memoryview, offset: int, last: bool) -> Evidence:
         from ese.estimators.qualities import long_range_size
@@ -89,15 +90,15 @@ class GzippedFastq:
             try:
                 scores, sample, content_bytes = self._read(chunk)
                 if last and not self._inflater.between_members:
-                    raise _Refused(_DAMAGED)
+                    raise _Refused(*_DAMAGED)
             except _Refused as refused:
-                self._refusal = str(refused)
+                self._refusal = refusal("fastq", *refused.args)
             else:
                 if offset == 0 and len(sample) >= _LEAST_SAMPLE_BYTES:
                     self._advice = self._advise(sample, len(chunk) * len(sample) / content_bytes)
                 sizes = {"as received": len(chunk), "zstd": long_range_size(scores, self._job.threads)}
                 return fastq.evidence(scores, sizes, self._advice)
-        return fastq.evidence(b"", {}, self._refusal)
+        return self._refusal
 
     def _read(self, chunk: memoryview) -> tuple[bytes, bytes, int]:
         """The chunk's scores, the start of its content, and the size of all its content.

@@ -1,5 +1,6 @@
 """What each kind of content provides."""
 
+from fractions import Fraction
 from typing import NamedTuple, Protocol
 
 from ese.estimators.interface import Evidence
@@ -11,11 +12,13 @@ class Job(NamedTuple):
     threads: int | None
     buffers: Buffers
     assess: bool  # False if only the packed chunk is wanted, so that costly evidence may be left out
+    assess_general: bool  # whether data that is not an instrument's output is assessed too
 
 
 class Examined(NamedTuple):
     packed: Packed  # known to unpack to the chunk, and no longer than it
-    evidence: Evidence | None  # None earns nothing; it may refer to the chunk, which outlives it
+    # It may refer to the chunk, which outlives it. It is left out only if the job does not assess.
+    evidence: Evidence = Evidence("", Fraction(1))
 
 
 class Kind(Protocol):

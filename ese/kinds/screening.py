@@ -58,8 +58,8 @@ class Screen:
     def objection(self, chunk: memoryview, offset: int) -> str | None:
         """Why the chunk should earn nothing, if there is a reason."""
         if offset == 0:
-            self.is_tar = _TAR_MAGIC.match(chunk, _TAR_MAGIC_AT) is not None
-            if not self.is_tar and (content := _misleading(chunk)):
+            self.is_tar = is_tar(chunk)
+            if not self.is_tar and (content := misleading_content(chunk)):
                 self._objection = f"it is {content}"
         if self.is_tar and self._objection is None:
             seam = memoryview(self._tail + chunk[: 2 * _SNIFF_BYTES])  # a member's start may straddle chunks
@@ -71,15 +71,19 @@ class Screen:
         return self._objection
 
 
+def is_tar(start: memoryview) -> bool:
+    return _TAR_MAGIC.match(start, _TAR_MAGIC_AT) is not None
+
+
 def _misleading_member(archive: memoryview, offset: int) -> str | None:
     for magic in _TAR_MAGIC.finditer(archive):
         start = magic.start() - _TAR_MAGIC_AT + _TAR_BLOCK_BYTES
-        if (offset + start) % _TAR_BLOCK_BYTES == 0 and (content := _misleading(archive[start:])):
+        if (offset + start) % _TAR_BLOCK_BYTES == 0 and (content := misleading_content(archive[start:])):
             return content
     return None
 
 
-def _misleading(file: memoryview) -> str | None:
+def misleading_content(file: memoryview) -> str | None:
     start = bytes(file[:_SNIFF_BYTES])
     if _COMPRESSED.match(start):
         return "in a compressed format"

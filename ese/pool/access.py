@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from ese.errors import PoolError, UsageError
-from ese.options import PUBLIC_STRING, SMALL_BIAS
 from ese.pool.database import pool_error
 from ese.pool.grouping import GroupCommit
 from ese.pool.keyfile import Write, write_key_file
@@ -37,7 +36,6 @@ class RangeAccess(KeyReader):
         self._finishes = GroupCommit(self._commit_finishes)
         with store.ledger.reading() as records:
             self.fed = records.stock.is_fed()
-        self.default_scheme = SMALL_BIAS if self.fed else PUBLIC_STRING
 
     @property
     def stock(self) -> Stock:

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, NoReturn, Self
 
 from ese.errors import PoolError
-from ese.options import PUBLIC_STRING
 from ese.pool.access import RangeAccess
 from ese.pool.database import pool_errors
 from ese.pool.directory import is_pool, make_pool
@@ -152,13 +151,3 @@ def default_pool(create: bool) -> tuple[KeyPool, bool]:
             )
     made_now = create and make_pool(path)
     return KeyPool.open(path), made_now
-
-
-def scheme_at(path: Path | None) -> str:
-    """The default scheme of the pool at `path`, or of the default pool. With no pool there, a new one's."""
-    path = path or default_path()
-    with pool_errors(path, writing=False):
-        if not is_pool(path):
-            return PUBLIC_STRING
-    with KeyPool.open(path) as pool:
-        return pool.default_scheme
