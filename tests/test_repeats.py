@@ -25,7 +25,7 @@ def earned(data, pool, **options):
 
 
 def assessed(material, size, lines=False):
-    return assess(Evidence("test", Fraction(0), material, lines, {"true": size}), size, None, {}, [])
+    return assess(Evidence("test", Fraction(0), material, lines, {"true": size}), size, Fraction(0), {}, [])
 
 
 def after(first, second):
