@@ -24,6 +24,7 @@ class Plan(NamedTuple):
     outage_seconds: float
     outage_stock_bytes: int
     refill_seconds: float | None  # to regain that stock while the data flows; None if it never is
+    notes: tuple[str, ...] = ()  # on the sample
 
 
 def plan(
@@ -38,7 +39,7 @@ def plan(
     data, link, seconds = parse_rate(data_rate), parse_rate(key_rate), parse_duration(outage)
     if bool(paths) == (key_ratio is not None):
         raise UsageError("give either sample files or --key-ratio, to say how much key the data takes")
-    ratio = _measured_ratio(paths, options) if key_ratio is None else _stated_ratio(key_ratio)
+    ratio, notes = _measured_ratio(paths, options) if key_ratio is None else (_stated_ratio(key_ratio), [])
     spend = ratio * data
     stock = math.ceil(spend * seconds)
     return Plan(
@@ -51,16 +52,17 @@ def plan(
         outage_seconds=float(seconds),
         outage_stock_bytes=stock,
         refill_seconds=float(stock / (link - spend)) if spend < link else None,
+        notes=tuple(notes),
     )
 
 
-def _measured_ratio(paths: tuple[PathOrStream, ...], options: Keywords) -> Fraction:
+def _measured_ratio(paths: tuple[PathOrStream, ...], options: Keywords) -> tuple[Fraction, list[str]]:
     from ese.api import estimate
 
     total = estimate(*paths, **options)
     if not total.source_bytes:
         raise UsageError("the sample holds no data; name files like those that you will send")
-    return Fraction(total.key_bytes, total.source_bytes)
+    return Fraction(total.key_bytes, total.source_bytes), total.notes
 
 
 def _stated_ratio(stated: float | str) -> Fraction:

@@ -24,7 +24,7 @@ _MOST_SHRINKAGE, _OVERHEAD_BYTES = 64, 128
 _TOO_REGULAR = no_credit_note("a chunk is nearly blank or very regular")
 _TOO_LITTLE = no_credit_note("a chunk holds too little noise to judge")
 _ALL_MARGIN = no_credit_note("--margin takes all of a chunk's estimate")
-_NONE_ASSERTED = no_credit_note("you asserted no entropy for a chunk")
+_NONE_ASSERTED = no_credit_note("the entropy that you asserted for a chunk comes to nothing")
 _REPEATED = no_credit_note("a chunk repeats itself, or data that was encrypted before")
 
 _CLAIM_SLACK_BITS = 128  # the claim assumes that no code is shorter than t and this
@@ -36,6 +36,7 @@ class Credit(NamedTuple):
     repeated_bits: int = 0  # what repeats took off
     repeats: Repeats = Repeats()
     whole_file_repeats: bool = False
+    note: str | None = None  # why it was withheld, if not for a repeat in the data
 
 
 class Assessment(NamedTuple):
@@ -79,7 +80,7 @@ class Assessment(NamedTuple):
 
     def note_for(self, credit: Credit) -> str | None:
         """Why the chunk got no credit, or else any advice."""
-        return _REPEATED if self.entropy_bits and not credit.entropy_bits else self.note
+        return (credit.note or _REPEATED) if self.entropy_bits and not credit.entropy_bits else self.note
 
 
 def assess(

@@ -155,7 +155,7 @@ def test_a_lost_attempt_gets_a_new_lease(scheme, written, lost, fed, tmp_path, m
     if scheme == "public-string":
         assert not report.one_time_pad_chunks
     elif written:
-        assert report.one_time_pad_chunks
+        assert report.one_time_pad_chunks and "worker was lost" in report.notes[0]
 
 
 def test_a_zombie_delivers_nothing(tmp_path):

@@ -15,7 +15,7 @@ from samples import bases, fastq, noise, tar
 
 
 def array():
-    np.save(file := io.BytesIO(), np.linspace(0, 1, 100_000, dtype="f4").round(3))
+    np.save(file := io.BytesIO(), np.random.default_rng(0).poisson(100, 100_000))
     return file.getvalue()
 
 
@@ -27,6 +27,11 @@ GENERAL = {
 }
 UNCREDITED = GENERAL | {
     "zipped tar of reads": lambda: gzip.compress(tar(fastq(300))),
+    "old tar of reads": lambda: b"reads.fq".ljust(512, b"\0") + fastq(300),
+    "log that quotes reads": lambda: b"started\n" * 100 + fastq(300),
+    "records without bases": lambda: b"".join(
+        b"@%d\n%012d\n+\n%012d\n" % (n, n**3, n**3) for n in range(9999)
+    ),
     "empty": lambda: b"",
     "one read": lambda: fastq(1),
     "half a read": lambda: b"@read\n" + bases(5000),
@@ -63,6 +68,18 @@ def test_data_without_credit_gets_a_one_time_pad_a_reason_and_no_fingerprints(po
     [note] = report.notes
     assert "earns no credit" in note and "--entropy" not in note
     assert fingerprints(pool) == []
+
+
+@pytest.mark.parametrize("start", [b"\xef\xbb\xbf", b"\r\n\r\n", b"# run 7\n", b"GT\n+\nFFFF\n"])
+def test_reads_keep_their_credit_after_a_stray_start(start):
+    usual, other = (ese.estimate(io.BytesIO(before + fastq(900))).entropy_bits for before in (b"", start))
+    assert other == pytest.approx(usual, rel=0.01) != 0
+
+
+def test_advice_that_differs_in_its_figure_is_shown_once(run, tmp_path):
+    for level in (1, 9):
+        (tmp_path / f"{level}.gz").write_bytes(gzip.compress(fastq(900, level), level))
+    assert run("estimate", ".").stderr.count(b"less key") == 1
 
 
 def test_each_cause_in_a_file_has_its_note(pool):
@@ -103,6 +120,7 @@ def test_the_commands_take_credit_general(run, tmp_path):
         json.loads(run(*plan, *more).stdout)["key_ratio"] for more in ([], ["--credit-general"])
     )
     assert credited < 0.8 * usual
+    assert b"earns no credit" in run(*plan[:-1]).stderr
 
 
 def test_a_default_container_is_its_packed_size_and_about_200_bytes_a_chunk(pool):

@@ -49,7 +49,7 @@ _running = stacked(
     epilog=examples(
         "ese encrypt --chunk 512M genome.fastq",
         "ese encrypt -r studies --output-dir vault --resume    # takes only what is new",
-        "tar c study | ese encrypt - -o study.tar.ese",
+        "tar c letters | ese encrypt - -o letters.tar.ese",
     )
 )
 @stacked(_inputs, _outputs, encryption_options, _running)
@@ -90,7 +90,7 @@ def encrypt(request: Request, /, **keywords: Unpack[Keywords]) -> None:
         "ese decrypt genome.fastq.ese",
         "ese decrypt -r vault --output-dir restored",
         "ese decrypt genome.fastq.ese --range 1G:1.5G -o part.fastq",
-        "ese decrypt study.tar.ese -o - | tar x",
+        "ese decrypt letters.tar.ese -o - | tar x",
     )
 )
 @stacked(_inputs, _outputs, public_option, threads_option)

@@ -1,5 +1,6 @@
 """Gathers the notes of a run, so that each is shown once however many files it concerns."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -8,16 +9,17 @@ from ese.system.files import shown
 
 class Notes:
     def __init__(self) -> None:
-        self._first_files: dict[str, str] = {}
+        self._firsts: dict[str, tuple[str, str]] = {}
         self._counts: Counter[str] = Counter()
 
     def add(self, file: str, notes: Iterable[str]) -> None:
         for note in notes:
-            self._first_files.setdefault(note, file)
-            self._counts[note] += 1
+            gist = re.sub(r"\d+%", "%", note)  # advice differs in its figure from file to file
+            self._firsts.setdefault(gist, (file, note))
+            self._counts[gist] += 1
 
     def lines(self) -> Iterator[str]:
-        for note, file in self._first_files.items():
-            others = self._counts[note] - 1
+        for gist, (file, note) in self._firsts.items():
+            others = self._counts[gist] - 1
             more = f" and {others:,} other file{'s' * (others > 1)}" if others else ""
             yield f"Note on {shown(file)}{more}: {note}"

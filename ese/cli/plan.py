@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Unpack
 import click
 
 from ese.cli import batch, flags
-from ese.cli.common import examples
+from ese.cli.common import examples, say
 from ese.options import Keywords
 from ese.system.rates import format_decimal, format_duration, format_rate
 
@@ -53,6 +53,8 @@ def plan(
         outage=outage,
         **keywords,
     )
+    for note in () if as_json else made.notes:
+        say(f"Note on the sample: {note}")
     click.echo(json.dumps(made._asdict()) if as_json else _described(made, estimated=bool(paths)))
 
 

@@ -14,6 +14,7 @@ from ese.container.chain import Chain
 from ese.container.layout import Head
 from ese.errors import Error
 from ese.estimators.credit import Assessment, Credit
+from ese.estimators.interface import no_credit_note
 from ese.flow.encryption import Progress
 from ese.flow.leasing import Leaser, Outline
 from ese.limits import MIN_CHUNK_BYTES
@@ -25,6 +26,7 @@ from ese.system.files import shown
 from ese.system.streams import Sink
 
 _MOST_LOSSES = 3  # of one frame; each costs its key
+_LOST = no_credit_note("a chunk was encrypted again after its worker was lost")
 
 
 class _Attempt(NamedTuple):
@@ -137,7 +139,7 @@ class SpreadEncryptor:
         # Two public-string pads over one X differ by X·(k + k′), which tells nothing of the data.
         # The sum of two small-bias pads gives both away, so the second must be a one-time pad.
         if not unseen and self._leaser.header.scheme == SMALL_BIAS:
-            credit = Credit(repeated_bits=credit.repeated_bits + credit.entropy_bits)
+            credit = Credit(repeated_bits=credit.repeated_bits + credit.entropy_bits, note=_LOST)
         settled = lost.outline._replace(assessment=Assessment(credit.entropy_bits))
         head, _ = self._leaser.lease(settled, self._leased.links, Credit())
         return self._start(lost.survey, lost.outline, credit, head)

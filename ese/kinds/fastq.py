@@ -7,13 +7,15 @@ from ese import _kernels, packers
 from ese.estimators.interface import Evidence, refusal
 from ese.kinds.general import why_uncredited
 from ese.kinds.interface import Examined, Job
-from ese.kinds.screening import is_tar
 from ese.packers import Packed, Packer
 
 SNIFF_BYTES = 1 << 20
 
 # A first record that is cut short, as a long read in a small chunk is.
 _RECORD_START = re.compile(rb"(\xef\xbb\xbf)?\s*+@[^\n]*+\n[A-Za-z.*\r\n-]++(\+|\Z)")
+
+# What a comment or a cut record may leave before the first whole one.
+_MOST_STRAY_LINES = 16
 
 _SMALL_BYTES = 256 << 10  # below this the coder's models have had little time to learn
 
@@ -26,12 +28,17 @@ def is_fastq(start: memoryview) -> bool:
 def recognise(start: memoryview, job: Job) -> "Fastq | None":
     if not is_fastq(start):
         return None
-    return Fastq(job, why_uncredited(start) if is_refused_archive(start, job) else None)
+    return Fastq(job, None if may_earn(start, job) else why_uncredited(start))
 
 
-def is_refused_archive(start: memoryview, job: Job) -> bool:
-    """A tar packs best as the reads in it, but may hold anything beside them."""
-    return is_tar(start) and not job.assess_general
+def may_earn(start: memoryview, job: Job) -> bool:
+    """An archive or a log that holds reads packs best as FASTQ, but is general data all the same."""
+    start = start[:SNIFF_BYTES]
+    if job.assess_general or _RECORD_START.match(start):
+        return True
+    stray = bytes(start[: _kernels.fastq_first_record(start)])
+    is_text = b"\0" not in stray and sum(map(bool, stray.splitlines())) <= _MOST_STRAY_LINES
+    return is_text and bool(_RECORD_START.match(start, len(stray)))
 
 
 def evidence(scores: bytes, sizes: Mapping[str, int], advice: str | None = None) -> Evidence:

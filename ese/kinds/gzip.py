@@ -64,7 +64,7 @@ def recognise(start: memoryview, job: Job) -> "GzippedFastq | None":
             if len(content) >= fastq.SNIFF_BYTES:
                 break
     start = memoryview(content)
-    return GzippedFastq(job) if fastq.is_fastq(start) and not fastq.is_refused_archive(start, job) else None
+    return GzippedFastq(job) if fastq.is_fastq(start) and fastq.may_earn(start, job) else None
 
 
 class GzippedFastq:
