@@ -16,9 +16,10 @@ class Report:
     `source_bytes`, `packed_bytes` and `container_bytes` are its sizes; a one-time pad would spend
     `packed_bytes`. `key_bytes` counts all the pool bytes that it names. Of its `chunks`,
     `one_time_pad_chunks` got a plain one-time pad. `guarantee` is "unconditional, given t" or
-    "computational", and `guarantee_reason` says why. `scheme`, `security`, `chunk_bytes` and `physical`
-    are the options that it was made with. `public_digest` is the SHA-256, in hex, of the public file's
-    first 256 bytes, or None.
+    "computational", and `guarantee_reason` says why. `physical` is whether all of its key is from a physical
+    source. `scheme`, `security` and `chunk_bytes` are the options that it was made with. `public_digest`
+    is the SHA-256, in hex, of the public file's first 256 bytes, and `public_physical` whether that file
+    was declared physical; without one both are None. `file_id`, in hex, finds it in the pool's log.
     """
 
     scheme: str = ""
@@ -26,6 +27,7 @@ class Report:
     guarantee_reason: str = ""
     physical: bool = False
     public_digest: str | None = None
+    public_physical: bool | None = None
     security: int = 0
     chunk_bytes: int = 0
     chunks: int = 0
@@ -34,6 +36,7 @@ class Report:
     packed_bytes: int = 0
     container_bytes: int = HEADER_BYTES
     key_bytes: int = 0
+    file_id: str = field(default="", compare=False)
 
     def count(self, header: Header, head: Head) -> None:
         self.scheme, self.security, self.chunk_bytes = header.scheme, header.security, header.chunk_bytes
@@ -43,8 +46,9 @@ class Report:
         self.packed_bytes += head.packed_bytes
         self.container_bytes += head.frame_bytes
         self.key_bytes += sum(piece.length for piece in named_key(header, head))
-        self.physical = header.said_physical
-        self.public_digest = None if header.public_digest is None else header.public_digest.hex()
+        self.physical, self.file_id = header.physical_key, header.file_id.hex()
+        if header.public_digest is not None:
+            self.public_digest, self.public_physical = header.public_digest.hex(), header.said_physical
         uses_x = head.links.public_start + head.public_bytes > 0
         self.guarantee, self.guarantee_reason = _guarantee(header, uses_x)
 

@@ -117,6 +117,6 @@ def test_the_frozen_profile_reads(copy):
 @pytest.mark.parametrize("name", ["local", "sender"])
 def test_a_newer_pool_is_named(copy, name):
     with closing(sqlite3.connect(copy / name / "ledger.sqlite")) as ledger:
-        ledger.execute("PRAGMA user_version = 2")
-    with pytest.raises(ese.PoolError, match=r"format 2.*upgrade ese"):
+        ledger.execute("PRAGMA user_version = 3")
+    with pytest.raises(ese.PoolError, match=r"format 3.*upgrade ese"):
         ese.KeyPool.open(copy / name)

@@ -159,7 +159,7 @@ def test_newer_formats_ask_for_an_upgrade(keys, tmp_path):
     with pytest.raises(Error, match="upgrade ese"):
         keys.import_key(key_file(tmp_path / "k", version=2))
     with closing(sqlite3.connect(keys.path / "ledger.sqlite")) as ledger:
-        ledger.execute("PRAGMA user_version = 2")
+        ledger.execute("PRAGMA user_version = 3")
     with pytest.raises(PoolError, match="upgrade ese"):
         KeyPool.open(keys.path)
 

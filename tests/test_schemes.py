@@ -120,7 +120,8 @@ def test_the_guarantee(stocked, tmp_path, monkeypatch, physical_key, options, ne
     )
     expected = "unconditional, given t" if physical_key and needs_only_the_key else "computational"
     for each in report, ese.inspect("a.ese"):
-        assert (each.guarantee, each.physical) == (expected, "physical" in options)
+        assert (each.guarantee, each.physical) == (expected, physical_key)
+        assert each.public_physical == ("physical" in options if "public" in options else None)
 
 
 def test_a_local_pool_is_never_physical(run):

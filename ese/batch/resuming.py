@@ -12,6 +12,7 @@ from ese.container.reader import ContainerReader
 from ese.errors import DamagedFile, DamagedKey, FileError, KeyNotFound, PoolError, PublicFileError
 from ese.flow.decryption import Decryptor
 from ese.pool import KeyPool
+from ese.pool.ledger import Finish
 from ese.report import Report
 from ese.system.buffers import Buffers
 from ese.system.files import StrPath, file_errors, shown
@@ -53,7 +54,9 @@ class Finishes:
         flaw = f"is not on record as made from {shown(job.file)} as it is now"
         try:
             state = self._look(job)
-            if state and (stamp := self._pool.finished(state.name) or b"").startswith(state.origin):
+            if state and (stamp := (self._pool.finished(state.name) or Finish(b"")).stamp).startswith(
+                state.origin
+            ):
                 burned = self._encrypting and not self._pool.held([state.header.seal_key])
                 if burned or not stamp.endswith(state.touches):
                     self._compare(*self._container_and_plain(job.file, job.output))
@@ -88,7 +91,7 @@ class Finishes:
 
     def _save(self, state: _State) -> None:
         try:
-            self._pool.record_finished(state.name, state.origin + state.touches)
+            self._pool.record_finished(state.name, Finish(state.origin + state.touches, state.header.file_id))
         except PoolError:
             if self._encrypting:  # a read-only pool still decrypts
                 raise

@@ -26,6 +26,7 @@ def encrypted(result: FileResult, options: Options) -> str:
     return _table(
         _route(result),
         **_scheme(report),
+        id=report.file_id,
         size=_sizes(report),
         key=_key(report),
         entropy=_entropy(report, options),
@@ -56,6 +57,7 @@ def inspected(source: str, report: Inspection) -> str:
     return _table(
         f"{shown(source)} (as it claims; `ese verify` checks)",
         **_scheme(report),
+        id=report.file_id,
         chunks=f"{report.chunks} of up to {format_size(report.chunk_bytes)}",
         size=_sizes(report),
         key=_key(report),

@@ -38,6 +38,7 @@ class Leaser:
         self._pool = pool
         self._options = options
         self._output = output
+        self._file_id = os.urandom(FILE_ID_BYTES)
         self._scheme = options.scheme
         self._public_file = None if options.public is None else VettedPublicFile(options.public)
         self._public = self._public_file or PublicString()
@@ -101,6 +102,7 @@ class Leaser:
                     output=self._output,
                     sighting=Sighting(levels, sought, seen),
                     nonce=nonce,
+                    file_id=self._file_id,
                     physical_only=not first and self.header.physical_key,
                 )
             except HistoryChanged:  # `seen` only grows, so this ends
@@ -124,7 +126,7 @@ class Leaser:
             physical_key=physical,
             security=self._options.security,
             chunk_bytes=self._options.chunk,
-            file_id=os.urandom(FILE_ID_BYTES),
+            file_id=self._file_id,
             seal_key=seal_key,
             said_physical=self._options.physical,
             public_digest=self._public_file.digest() if self._public_file else None,

@@ -9,7 +9,7 @@ from ese.pool.database import pool_error
 from ese.pool.grouping import GroupCommit
 from ese.pool.keyfile import Write, write_key_file
 from ese.pool.leasing import HistoryChanged, Request, Sighting, lease_from_stock, lease_new_key
-from ese.pool.ledger import Records
+from ese.pool.ledger import Finish, Records
 from ese.pool.ranges import (
     KEY_OFFSET,
     MAX_BLOCK_BYTES,
@@ -66,6 +66,7 @@ class RangeAccess(KeyReader):
         output: str | None = None,
         sighting: Sighting | None = None,
         nonce: bytes | None = None,
+        file_id: bytes | None = None,
         physical_only: bool = False,
     ) -> Lease:
         """Spend `slots` aligned slots and `pad_bytes` more. The key, then its record, are synced first.
@@ -84,7 +85,7 @@ class RangeAccess(KeyReader):
                 if records.seen(sighting.sought) != sighting.seen:
                     raise HistoryChanged
                 records.add_fingerprints(sighting.fingerprints)
-            records.add_lease(spans, output, nonce)
+            records.add_lease(spans, output, nonce, file_id)
 
         return self._leases.submit(Request(slots, pad_bytes, physical_only, note))
 
@@ -99,18 +100,32 @@ class RangeAccess(KeyReader):
         spans = [*nameable([*others, tag_key]), mask_of(tag_key.block)]
         return LocatedKey(self.path, self._store.places(spans))
 
-    def finished(self, output: bytes) -> bytes | None:
-        """The stamp that was last recorded for an output."""
+    def finished(self, output: bytes) -> Finish | None:
+        """What was last recorded for an output."""
         with self._store.ledger.reading() as records:
             return records.finished(output)
 
-    def record_finished(self, output: bytes, stamp: bytes) -> None:
-        self._finishes.submit((output, stamp))
+    def record_finished(self, output: bytes, finish: Finish) -> None:
+        self._finishes.submit((output, finish))
 
-    def _commit_finishes(self, stamps: list[tuple[bytes, bytes]]) -> list[None]:
+    def _commit_finishes(self, finishes: list[tuple[bytes, Finish]]) -> list[None]:
         with self._store.ledger.writing() as records:
-            records.add_finished(stamps)
-        return [None] * len(stamps)
+            records.add_finished(finishes)
+        return [None] * len(finishes)
+
+    def has_leased(self, span: KeyRange) -> bool:
+        """Whether this pool spent any of `span` itself, though it may have been burned since."""
+        with self._store.ledger.reading() as records:
+            return any(map(records.leased, nameable([span])))
+
+    def leased_for(self, file_id: bytes) -> list[KeyRange]:
+        """All key that this pool spent on a container. Leases of format 1 name none."""
+        with self._store.ledger.reading() as records:
+            return records.leased_for(file_id)
+
+    def check_stored(self, ranges: Iterable[KeyRange]) -> None:
+        """Raise as `read` would if key is absent or burned, or its file is missing or cut. Reads none."""
+        self._store.check_stored(nameable(ranges))
 
     def are_whole_leases(self, ranges: Iterable[KeyRange]) -> bool:
         """Whether `ranges` take all of each lease that they touch, and no stock, as every honest file's do.

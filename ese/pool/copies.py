@@ -22,6 +22,7 @@ from ese.pool.database import (
     pool_error,
     pool_errors,
 )
+from ese.pool.ledger import upgrade
 from ese.pool.locks import locked
 from ese.pool.ownership import ledger_inode
 from ese.pool.pool import KeyPool
@@ -177,6 +178,7 @@ def _snapshot(pool: Path, ledger: sqlite3.Connection, target: Path) -> None:
         with pool_errors(target, writing=True):
             source.backup(ledger)
     ledger.executescript("DELETE FROM scrap; DELETE FROM drafts; DELETE FROM tails;")
+    upgrade(ledger)
 
 
 def _discard(target: Path) -> None:

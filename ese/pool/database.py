@@ -6,7 +6,7 @@ import os
 import sqlite3
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
@@ -20,7 +20,7 @@ CUSTODY_LOCK = "custody.lock"  # one import, fill, burn or copy at a time; lease
 DRAFT = "ledger.new"
 MOVED = "moved"  # in the old copy, from the start of a move
 LINK_MEMORY = "link.json"
-VERSION = 1
+VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"eseP")
 _LEAST_SQLITE = (3, 24)  # for ON CONFLICT DO UPDATE; Python itself accepts 3.7
 _BUSY_SECONDS = 30  # only for other programs: our own processes queue on LOCK
@@ -91,7 +91,7 @@ def pool_errors(pool: Path, *, writing: bool) -> Iterator[None]:
         raise pool_error(pool, problem) from error
 
 
-def create_database(pool: Path, schema: str) -> None:
+def create_database(pool: Path, schema: str, upgrade: Callable[[sqlite3.Connection], None]) -> None:
     """Put a complete ledger in place. The caller holds LOCK."""
     draft = pool / DRAFT
     draft.unlink(missing_ok=True)
@@ -99,8 +99,10 @@ def create_database(pool: Path, schema: str) -> None:
     with closing(sqlite3.connect(draft, isolation_level=None)) as connection:
         connection.executescript(
             f"""PRAGMA journal_mode = OFF; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; BEGIN;
-            PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {VERSION}; {schema} COMMIT;"""
+            PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = 1; {schema}"""
         )
+        upgrade(connection)
+        connection.commit()
     draft.rename(pool / LEDGER)
     sync_directory(pool)
 

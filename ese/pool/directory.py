@@ -5,7 +5,7 @@ from pathlib import Path
 from ese.errors import PoolError
 from ese.pool import stock_records
 from ese.pool.database import DRAFT, LEDGER, LOCK, create_database, pool_error, pool_errors
-from ese.pool.ledger import SCHEMA
+from ese.pool.ledger import SCHEMA, upgrade
 from ese.pool.locks import locked
 from ese.pool.segments import Segments
 from ese.pool.state import note_fed_pool
@@ -38,7 +38,7 @@ def make_pool(path: Path, fed: bool = False) -> bool:
                 return False
             if fed:
                 note_fed_pool()
-            create_database(path, SCHEMA + stock_records.SCHEMA + fed * stock_records.FED)
+            create_database(path, SCHEMA + stock_records.SCHEMA + fed * stock_records.FED, upgrade)
     except OSError as error:
         raise PoolError(f"cannot make a key pool at {shown(path)}: {explain(error)}") from error
     return True

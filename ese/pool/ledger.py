@@ -7,7 +7,7 @@ import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from ese.pool.database import Database, corrupt_ledger
 from ese.pool.ranges import KeyRange, key_bytes
@@ -35,9 +35,39 @@ CREATE TABLE fingerprint_secret (secret BLOB);
 INSERT INTO fingerprint_secret VALUES (randomblob(32));
 """
 
+# Takes a ledger of format 1, as the schemas above make it, to format 2.
+_UPGRADE = """
+ALTER TABLE leases ADD COLUMN file_id BLOB;
+ALTER TABLE leases ADD COLUMN source BLOB;
+CREATE INDEX leases_by_file ON leases (file_id);
+ALTER TABLE finished ADD COLUMN file_id BLOB;
+ALTER TABLE owner ADD COLUMN state BLOB;
+ALTER TABLE owner ADD COLUMN serial INTEGER;
+ALTER TABLE owner ADD COLUMN identity BLOB;
+PRAGMA user_version = 2
+"""
+
 _PARAMETERS_A_QUERY = 500
 _RECENT_FINGERPRINTS = 1 << 14
 ERASED = b"\0"  # starts no path
+
+
+def is_upgraded(connection: sqlite3.Connection) -> bool:
+    """A ledger of format 1 is read as it is, since it may be read-only. The first write upgrades it."""
+    return bool(connection.execute("PRAGMA user_version").fetchone()[0] > 1)
+
+
+def upgrade(connection: sqlite3.Connection) -> None:
+    if not is_upgraded(connection):
+        for statement in _UPGRADE.split(";"):  # a script would commit the transaction
+            connection.execute(statement)
+
+
+class Finish(NamedTuple):
+    """What --resume knows of an output."""
+
+    stamp: bytes
+    file_id: bytes | None = None  # of the container; format 1 has none
 
 
 def erased_name(output: str) -> bytes:
@@ -87,6 +117,12 @@ class Records:
     def leased(self, span: KeyRange) -> list[KeyRange]:
         """The ranges of this pool's leases that include any of `span`."""
         return [KeyRange(span.block, *row) for row in self._overlapping("spent", "start, length", span)]
+
+    def leased_for(self, file_id: bytes) -> list[KeyRange]:
+        query = "SELECT block, start, length FROM leases CROSS JOIN spent ON lease = id WHERE file_id = ?"
+        return (
+            [KeyRange(*row) for row in self._sql.execute(query, (file_id,))] if is_upgraded(self._sql) else []
+        )
 
     def nonce_of(self, span: KeyRange) -> bytes | None:
         """The nonce of the frame for which this pool leased `span`."""
@@ -151,20 +187,24 @@ class Records:
         else:
             self._sql.execute("DELETE FROM tails WHERE segment = ?", (segment,))
 
-    def add_lease(self, spans: list[KeyRange], output: str | None, nonce: bytes | None) -> None:
+    def add_lease(
+        self, spans: list[KeyRange], output: str | None, nonce: bytes | None, file_id: bytes | None
+    ) -> None:
         name = None if output is None else os.fsencode(output)
         lease = self._sql.execute(
-            "INSERT INTO leases VALUES (NULL, ?, ?, ?)", (int(time.time()), name, nonce)
+            "INSERT INTO leases (time, output, nonce, file_id) VALUES (?, ?, ?, ?)",
+            (int(time.time()), name, nonce, file_id),
         )
         self._sql.executemany("INSERT INTO spent VALUES (?, ?, ?, ?)", ((*s, lease.lastrowid) for s in spans))
         self._sql.execute("UPDATE totals SET leases = leases + 1, spent = spent + ?", (key_bytes(spans),))
 
-    def finished(self, output: bytes) -> bytes | None:
-        row = self._sql.execute("SELECT stamp FROM finished WHERE output = ?", (output,)).fetchone()
-        return row[0] if row else None
+    def finished(self, output: bytes) -> Finish | None:
+        row = self._sql.execute("SELECT * FROM finished WHERE output = ?", (output,)).fetchone()
+        return Finish(*row[1:]) if row else None
 
-    def add_finished(self, stamps: Iterable[tuple[bytes, bytes]]) -> None:
-        self._sql.executemany("INSERT OR REPLACE INTO finished VALUES (?, ?)", stamps)
+    def add_finished(self, finishes: Iterable[tuple[bytes, Finish]]) -> None:
+        rows = ((output, *finish) for output, finish in finishes)
+        self._sql.executemany("INSERT OR REPLACE INTO finished VALUES (?, ?, ?)", rows)
 
     @contextmanager
     def all_or_nothing(self) -> Iterator[None]:
@@ -224,6 +264,7 @@ class Ledger:
     @contextmanager
     def writing(self) -> Iterator[Records]:
         with self._database.transaction(writing=True) as connection:
+            upgrade(connection)
             yield Records(connection, self._pool)
 
     def close(self) -> None:

@@ -134,6 +134,12 @@ class Segments:
         with self.create(new_segment()) as appender:
             yield appender
 
+    def has_room_for(self, piece: Piece) -> bool:
+        """Whether its segment exists, and reaches the piece's end."""
+        with suppress(FileNotFoundError):
+            return self.path(piece.segment).stat().st_size >= piece.position + piece.stored_bytes
+        return False
+
     def read_into(self, out: memoryview, piece: Piece, part: KeyRange) -> None:
         """Fill `out` with `part` of `piece`, having checked the whole piece."""
         span = piece.span

@@ -104,7 +104,7 @@ class StockRecords:
 
     def owner(self) -> Owner | None:
         row = self._row("SELECT * FROM owner")
-        return Owner(*row) if row else None
+        return Owner(*row[:7]) if row else None
 
     def set_owner(self, owner: Owner) -> None:
         self._sql.execute("INSERT OR REPLACE INTO owner (rowid, token, machine, inode, stamp, previous, "

@@ -40,6 +40,12 @@ class Store:
                 if any(piece == bad.piece for piece, _ in parts):
                     raise damaged_key(self.path, bad.piece) from None
 
+    def check_stored(self, spans: list[KeyRange]) -> None:
+        for piece, _ in self._locate(spans):
+            with pool_errors(self.path, writing=False):
+                if not self.segments.has_room_for(piece):
+                    raise damaged_key(self.path, piece)
+
     def _locate(self, spans: list[KeyRange]) -> Parts:
         places = self.places(spans)
         return [part for span in spans for part in places[span]]
