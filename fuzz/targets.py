@@ -188,26 +188,33 @@ def _link_file(seeds: list[bytes], rewrite: Callable[[bytes], bytes]) -> Target:
     def check(data: bytes) -> None:
         for candidate in (data, data[:-16] + hashlib.sha256(data[:-16]).digest()[:16]):
             with suppress(ese.DamagedFile, ese.UsageError):
-                assert rewrite(candidate) == candidate
+                again = rewrite(candidate)
+                if candidate[14] == 1:  # that version lacks the last list, and is written as version 2
+                    assert again[16:-20] == candidate[16:-16]
+                else:
+                    assert again == candidate
 
     return Target(seeds, check)
 
 
 def manifest(folder: Path) -> Target:
     def rewrite(data: bytes) -> bytes:
-        sender, offers = formats.read_manifest(data)
+        sender, offers, stocked = formats.read_manifest(data)
         assert all(len(set(offer.ids())) == offer.key_count for offer in offers)
-        return formats.write_manifest(sender, [offer.record() for offer in offers])
+        return formats.write_manifest(sender, [offer.record() for offer in offers], stocked)
 
     uuids = [str(UUID(bytes=noise(16, seed))) for seed in range(2)]
     spellings = uuids, [name.upper() for name in uuids], ["one", "två"]
     offers = [formats.Offer.of(noise(16, ids[0]), 256, ids).record() for ids in spellings]
-    return _link_file([formats.write_manifest(noise(8), some) for some in (offers, offers[2:])], rewrite)
+    return _link_file(
+        [formats.write_manifest(noise(8), offers), formats.write_manifest(noise(8), offers[2:], [noise(16)])],
+        rewrite,
+    )
 
 
 def receipt(folder: Path) -> Target:
     answers = [formats.Answer(noise(16), noise(16, 1)), formats.Answer(noise(16, 2), None)]
-    seed = formats.write_receipt(noise(8), answers)
+    seed = formats.write_receipt(noise(8), answers, [noise(16, 3)])
     return _link_file([seed], lambda data: formats.write_receipt(*formats.read_receipt(data)))
 
 

@@ -3,14 +3,16 @@ import json
 import os
 import shutil
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 
 import pytest
 
 import ese
 from ese import custody
-from ese.pool import copies, ownership, titles
+from ese.pool import copies, handover
+from ese.pool.state import state_path
+from faulty import FAULTS, with_fault
 
 
 def test_a_backup_is_private_and_decrypts(run, pool, tmp_path):
@@ -100,15 +102,13 @@ def test_a_carried_copy_is_adopted_once_and_only_at_its_address(run, fed, tmp_pa
     assert [name for name in ("old", "usb", "new") if sends(tmp_path / name)] == ["new"]
 
 
-def test_a_restored_state_directory_does_not_adopt_again(fed, tmp_path, monkeypatch):
-    monkeypatch.setattr(ownership, "_SLACK_NS", 50_000_000)
-    copies.move(fed, tmp_path / "usb", titles.own_address())
-    shutil.copytree(ownership.state_path(), tmp_path / "saved")
-    time.sleep(0.1)
+def test_a_restored_state_directory_does_not_adopt_again(fed, tmp_path):
+    copies.move(fed, tmp_path / "usb", handover.own_address())
+    shutil.copytree(state_path(), tmp_path / "saved")
     with ese.KeyPool.open(shutil.copytree(tmp_path / "usb", tmp_path / "new")) as new:
         copies.adopt(new)
     assert sends(tmp_path / "new")
-    shutil.copytree(tmp_path / "saved", ownership.state_path(), dirs_exist_ok=True)
+    shutil.copytree(tmp_path / "saved", state_path(), dirs_exist_ok=True)
     with ese.KeyPool.open(tmp_path / "usb") as carrier, pytest.raises(ese.PoolError, match="no stock"):
         copies.adopt(carrier)
 
@@ -142,22 +142,43 @@ def test_burning_a_lease_spares_the_stock(fed):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-@pytest.mark.parametrize("syncs", range(13))
-def test_a_crash_in_a_move_loses_no_key_and_makes_no_second_owner(fed, tmp_path, syncs):
+@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("carried", [False, True])
+def test_after_any_fault_in_a_move_a_second_try_leaves_one_owner(fed, tmp_path, fault, carried):
     blob = ese.encrypt(b"kept", pool=fed)
-    if not (child := os.fork()):
-        countdown = iter(range(syncs, -1, -1))
-        os.fsync = lambda descriptor: next(countdown) or os._exit(0)
-        try:
-            copies.move(fed, tmp_path / "new")
-            copies.adopt(ese.KeyPool.open(tmp_path / "new"))
-        except BaseException:
-            os._exit(1)
-        os._exit(0)
-    assert os.waitpid(child, 0)[1] == 0
-    assert ese.decrypt(blob, pool=fed) == b"kept"
-    if not (tmp_path / "new/ledger.sqlite").exists():
-        copies.move(fed, tmp_path / "new")
-    with ese.KeyPool.open(tmp_path / "new") as new:
-        assert ese.decrypt(blob, pool=new) == b"kept"
-    assert not sends(fed.path)
+    stock, old = fed.stock_level().stock_bytes, fed.path
+    to = handover.own_address() if carried else None
+    stride = 1 if os.environ.get("ESE_FAULTS") == "all" else 3
+
+    def move():
+        if not (carried and (new / "ledger.sqlite").exists()):  # then only `adopt` is run again
+            with ese.KeyPool.open(old) as pool:
+                assert copies.move(pool, new, to).damaged_bytes == 0
+        with ese.KeyPool.open(new) as pool:
+            copies.adopt(pool)
+
+    for number in count(FAULTS.index(fault) % stride, stride):
+        new = tmp_path / str(number)
+        struck = with_fault(move, fault, number)
+        move()
+        with ese.KeyPool.open(new) as pool:
+            assert (pool.stock_level().stock_bytes, ese.decrypt(blob, pool=pool)) == (stock, b"kept")
+        assert not sends(old)
+        old = new
+        if not struck:
+            break
+    assert number > 50 and sends(new)
+
+
+def test_released_stock_goes_to_any_place_at_one_address_and_is_adopted_once(run, fed, tmp_path):
+    stock, there = fed.stock_level().stock_bytes, handover.own_address(tmp_path / "there")
+    copies.move(fed, tmp_path / "lost")
+    with pytest.raises(ese.PoolError, match="another address"):
+        copies.move(fed, tmp_path / "elsewhere", there)
+    with ese.KeyPool.open(tmp_path / "lost") as lost:
+        with pytest.raises(ese.PoolExhausted, match="ese pool adopt"):
+            lost.fill_from(tmp_path / "key", "send")
+        assert [run("pool", "move", "new", "--pool", "old").returncode for _ in range(2)] == [0, 0]
+        with pytest.raises(ese.PoolError, match="another copy adopted"):
+            copies.adopt(lost)
+    assert json.loads(run("pool", "status", "--json", "--pool", "new").stdout)["stock_bytes"] == stock

@@ -30,7 +30,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these faults ar
 
 EVERYTHING = os.environ.get("ESE_FAULTS") == "all"
 DATA, EARLIER, OLD = bases(1500), bases(1500, 1), b"the output that was there"
-WRITES = "/^(p?write(64)?|f(data)?sync|ftruncate|(link|unlink|rename|mkdir)(at2?)?)$"
+WRITES = "/^(p?write(64)?|f(data)?sync|f?truncate|(link|unlink|rename|mkdir)(at2?)?)$"
 PR_CAPBSET_DROP, CAP_DAC_OVERRIDE = 24, 1
 
 
@@ -156,7 +156,30 @@ each_job = pytest.mark.parametrize(("kind", "job"), JOBS)
 some_jobs = pytest.mark.parametrize(("kind", "job"), JOBS if EVERYTHING else JOBS[1:3])
 
 
-@pytest.mark.skipif(not shutil.which("strace") and "CI" not in os.environ, reason="needs strace")
+needs_strace = pytest.mark.skipif(
+    not shutil.which("strace") and "CI" not in os.environ, reason="needs strace"
+)
+
+
+def traced(command, folder, *options):
+    trace = ["strace", "-qq", "-o", folder / "trace", "-e", f"trace={WRITES}", *options]
+    return subprocess.run([*trace, *command], capture_output=True, timeout=60)
+
+
+def fault_points(command, folder):
+    """Runs it, and gives each call that changes the disk, with its count among those of its name."""
+    assert traced(command, folder).returncode == 0
+    counts, points = Counter(), []
+    for line in (folder / "trace").read_text().splitlines():
+        if (call := line.partition("(")[0]).isidentifier():
+            counts[call] += 1
+            if not line.startswith("write(2,"):
+                points.append((call, counts[call]))
+    assert points
+    return points
+
+
+@needs_strace
 @pytest.mark.parametrize(
     "fault", ["signal=KILL", "signal=TERM", "error=ENOSPC"] if EVERYTHING else ["signal=KILL"]
 )
@@ -165,24 +188,13 @@ some_jobs = pytest.mark.parametrize(("kind", "job"), JOBS if EVERYTHING else JOB
     [(kind, job, None) for kind, job in JOBS] + [("local", "encrypt", "-"), ("fed", "encrypt", "-")],
 )
 def test_a_fault_at_any_write_sync_link_or_rename(tmp_path, capsys, kind, job, output, fault):
-    def traced(site, *options):
-        trace = ["strace", "-qq", "-o", tmp_path / "trace", "-e", f"trace={WRITES}", *options]
-        return subprocess.run([*trace, *site.command(output=output)], capture_output=True, timeout=60)
-
-    assert traced(Site(tmp_path / "whole", kind, job)).returncode == 0
-    counts, points = Counter(), []
-    for line in (tmp_path / "trace").read_text().splitlines():
-        if (call := line.partition("(")[0]).isidentifier():
-            counts[call] += 1
-            if not line.startswith("write(2,"):
-                points.append((call, counts[call]))
-    assert points
+    points = fault_points(Site(tmp_path / "whole", kind, job).command(output=output), tmp_path)
     if not EVERYTHING:
         renames = [point for point in points if point[0].startswith("rename")]
         points = [*random.Random(kind + job).sample(points, 1), *renames]
     for number, (call, count) in enumerate(points):
         site = Site(tmp_path / f"{number}-{call}-{count}", kind, job)
-        result = traced(site, "-e", f"inject={call}:{fault}:when={count}")
+        result = traced(site.command(output=output), tmp_path, "-e", f"inject={call}:{fault}:when={count}")
         if fault == "signal=KILL":
             assert result.returncode == -signal.SIGKILL
         else:
@@ -197,6 +209,32 @@ def test_a_fault_at_any_write_sync_link_or_rename(tmp_path, capsys, kind, job, o
     if EVERYTHING:
         with capsys.disabled():
             print(f" {len(points)} points: {fault}, {job} to a {'pipe' if output else 'file'}, {kind} pool")
+
+
+@needs_strace
+@pytest.mark.parametrize("fault", ["signal=KILL", "error=ENOSPC", "error=EIO"])
+def test_a_move_that_meets_a_fault_is_run_again_and_keeps_the_stock(tmp_path, fault):
+    def move(number):
+        words = ["move", tmp_path / str(number + 1), "--pool", tmp_path / str(number)]
+        return [sys.executable, "-B", "-m", "ese", "pool", *words]
+
+    def stock(number):
+        with ese.KeyPool.open(tmp_path / str(number)) as pool:
+            return pool.stock_level().stock_bytes
+
+    with ese.KeyPool.create(tmp_path / "0", fed=True) as pool:
+        pool.stock.add(noise(1080), "send", physical=False)
+    subprocess.run(move(0), check=True, capture_output=True)  # the first also makes an address
+    points = fault_points(move(1), tmp_path)
+    for number, (call, count) in enumerate(
+        points if EVERYTHING else random.Random(fault).sample(points, 2), 2
+    ):
+        result = traced(move(number), tmp_path, "-e", f"inject={call}:{fault}:when={count}")
+        if result.returncode:
+            assert b"Traceback" not in result.stderr, (call, count)
+            again = subprocess.run(move(number), capture_output=True)
+            assert again.returncode == 0, (call, count, again.stderr)
+        assert (stock(number), stock(number + 1)) == (0, 1000), (call, count)
 
 
 @pytest.fixture

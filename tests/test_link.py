@@ -1,3 +1,4 @@
+import json
 import os
 import random
 import shutil
@@ -14,6 +15,7 @@ import ese
 from ese.link import formats
 from ese.link.formats import Answer, Offer
 from ese.pool import copies
+from ese.pool.state import state_path
 from ese.simulator import Simulator
 
 
@@ -68,21 +70,91 @@ def test_only_a_true_receipt_makes_key_spendable(sites):
     assert sends(a, b) and stock(b) == 0
 
 
-@pytest.mark.parametrize("copy", [copies.backup, lambda pool, path: shutil.copytree(pool.path, path)])
-def test_stock_that_a_restored_receiver_may_lack_is_given_up(sites, tmp_path, caplog, copy):
+def round_trip(sender, receiver, level):
+    sender.fill(level)
+    return sender.confirm(receiver.collect(sender.manifest()).receipt).key_bytes
+
+
+@pytest.mark.parametrize("how", ["backup", "copy", "in place"])
+def test_just_the_stock_that_a_restored_receiver_lacks_is_given_up(sites, tmp_path, caplog, how):
     a, b = sites()
     (tmp_path / "key").write_bytes(os.urandom(1064))
-    copy(b.pool, tmp_path / "restored")
-    for level in ("2K", "4K"):
-        a.fill(level)
-        a.confirm(b.collect(a.manifest()).receipt)
-    assert stock(a) >= 4096 and not caplog.text
-    a.pool.fill_from(tmp_path / "key", "send")
-    with ese.KeyPool.open(tmp_path / "restored") as pool, ese.Link(pool) as restored:
-        pool.fill_from(tmp_path / "key", "receive")
-        a.fill("9K")
-        assert a.confirm(restored.collect(a.manifest()).receipt).key_bytes == stock(a) - 1000
-        assert "restored" in caplog.text and sends(a, restored)
+    kept = a.pool.fill_from(tmp_path / "key", "send") + round_trip(a, b, "3K")
+    b.pool.fill_from(tmp_path / "key", "receive")
+    restored = tmp_path / "restored"
+    copies.backup(b.pool, restored) if how == "backup" else shutil.copytree(b.pool.path, restored)
+    assert round_trip(a, b, "6K") and not caplog.text
+    if how == "in place":
+        restored = shutil.copytree(restored, b.pool.path, dirs_exist_ok=True)
+    with ese.KeyPool.open(restored) as pool, ese.Link(pool) as link:
+        assert round_trip(a, link, "12K") + kept == stock(a) and "restored" in caplog.text
+        data = os.urandom(stock(a) - 200)
+        assert ese.decrypt(ese.encrypt(data, pool=a.pool), pool=pool) == data
+
+
+def test_exchange_finds_all_that_is_missing_of_a_stock_too_large_to_list(sites, tmp_path, monkeypatch):
+    monkeypatch.setattr(ese.link.link, "_CHECKED_WITH_A_BLOCK", 4)
+    monkeypatch.setattr(ese.link.link, "_MOST_BLOCK_BYTES", 1024)
+    monkeypatch.setattr(ese.link.link, "random", random.Random(0))
+    (a, b), folder = sites(), tmp_path / "shared"
+    folder.mkdir()
+    round_trip(a, b, "2K")
+    shutil.copytree(b.pool.path, tmp_path / "night")
+    round_trip(a, b, "10K")
+    shutil.copytree(tmp_path / "night", b.pool.path, dirs_exist_ok=True)
+    with ese.KeyPool.open(b.pool.path) as pool, ese.Link(pool) as b:
+        for _ in range(20):
+            a.exchange(folder, "12K"), b.exchange(folder, 0)
+        assert stock(a) >= 12 << 10 and not pool.stock.not_received(a.pool.stock.confirmed())
+
+
+def test_only_a_new_and_true_receipt_gives_up_stock(sites):
+    a, b = sites()
+    round_trip(a, b, "2K")
+    a.fill("4K")
+    receipt, before = formats.read_receipt(b.collect(a.manifest()).receipt), stock(a)
+    every_block = a.pool.stock.confirmed()
+    with pytest.raises(ese.DamagedFile):
+        wrong = [Answer(block, bytes(16)) for block, _ in receipt.answers]
+        a.confirm(formats.write_receipt(receipt.collector, wrong, every_block))
+    before += a.confirm(formats.write_receipt(*receipt)).key_bytes
+    a.confirm(formats.write_receipt(*receipt._replace(missing=every_block)))
+    assert stock(a) == before
+
+
+def test_a_pool_without_its_record_draws_no_key_and_leaves_the_folder_alone(sites, tmp_path):
+    (a, b), folder = sites(), tmp_path / "shared"
+    folder.mkdir()
+    drawn = a.exchange(folder, "4K")
+    b.exchange(folder, 0)
+    files, away = list(folder.iterdir()), state_path().rename(tmp_path / "away")
+    for step in (
+        lambda: a.exchange(folder, "8K"),
+        lambda: a.exchange(folder, 0),
+        lambda: a.fill("8K"),
+        a.abandon,
+    ):
+        with pytest.raises(ese.PoolExhausted, match="missing"):
+            step()
+    assert list(folder.iterdir()) == files and not a._gathering.material
+    away.rename(state_path())
+    a.exchange(folder, 0)
+    assert stock(a) == drawn
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"site": "zz"}, {"site": 5}, {"probe": "x"}, {"losses": None}, {"wrong_tags": []}, b"[", b"\xff"],
+)
+def test_a_spoilt_link_file_costs_one_line(sites, caplog, change):
+    a, b = sites()
+    before, file = round_trip(a, b, "2K"), a.pool.path / "link.json"
+    file.write_bytes(
+        change if isinstance(change, bytes) else json.dumps(json.loads(file.read_text()) | change).encode()
+    )
+    with ese.Link(a.pool) as again:
+        assert before + round_trip(again, b, "4K") == stock(a)
+    assert caplog.text.count("\n") == 1 and "link.json was damaged" in caplog.text
 
 
 def moved(link, place):
@@ -91,17 +163,15 @@ def moved(link, place):
     return ese.Link(pool)
 
 
-def test_moves_keep_the_stock_and_still_tell_a_restored_receiver(sites, tmp_path, caplog):
+def test_moves_and_whole_copies_of_a_receiver_keep_the_stock(sites, tmp_path, caplog):
     a, b = sites()
+    total = 0
     for turn in (1, 2, 3):
         with a, b:
-            a.fill(2048 * turn)
-            a.confirm(b.collect(a.manifest()).receipt)
-            assert stock(a) >= 2048 * turn and not caplog.text
+            total += round_trip(a, b, 4096 * turn)
             a, b = moved(a, tmp_path / f"a{turn}"), moved(b, tmp_path / f"b{turn}")
-    with a, ese.Link(ese.KeyPool.open(shutil.copytree(b.pool.path, tmp_path / "restored"))) as restored:
-        a.fill("9K")
-        assert a.confirm(restored.collect(a.manifest()).receipt).key_bytes == stock(a)
+    with a, ese.Link(ese.KeyPool.open(shutil.copytree(b.pool.path, tmp_path / "copy"))) as copy:
+        assert total + round_trip(a, copy, "32K") == stock(a) and not caplog.text
 
 
 def test_a_lost_block_does_not_hold_up_the_rest(sites):

@@ -2,17 +2,15 @@ import io
 import multiprocessing
 import os
 import random
-import shutil
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
-from types import SimpleNamespace
 
 import pytest
 
 import ese
-from ese.pool import KeyPool, KeyRange, history, marker, ownership, samples
+from ese.pool import KeyPool, KeyRange, history
 
 KEY = random.Random(1).randbytes(300_000)
 OTHER = random.Random(2).randbytes(100_000)
@@ -36,10 +34,6 @@ def cannot_send(path, cause):
         ese.encrypt(b"x", pool=pool, wait=True)
 
 
-def restore_in_place(backup, pool):
-    shutil.copytree(backup, pool.path, dirs_exist_ok=True)
-
-
 def test_two_sites_and_the_whole_need_before_any_spend(fed):
     here, there = fed("a"), fed("b", role="receive")
     blob = ese.encrypt(OTHER, pool=here, chunk="16K", **PAD)
@@ -52,37 +46,12 @@ def test_two_sites_and_the_whole_need_before_any_spend(fed):
     assert ese.decrypt(ese.encrypt(bytes(left - 81), pool=here, **PAD), pool=there) == bytes(left - 81)
 
 
-@pytest.mark.parametrize(
-    "key", [KEY, KEY + OTHER, KEY[7:], KEY[-999:], KEY[9:99_999], KEY[1001:1129]], ids=len
-)
+@pytest.mark.parametrize("key", [KEY, KEY + OTHER, KEY[7:], KEY[-999:], KEY[9:99_999]], ids=len)
 def test_key_seen_before_is_refused(fed, key):
     fed("a")
     for name, role in [("a", "send"), ("a", "receive"), ("b", "send")]:
         with pytest.raises(ese.KeySeenBefore):
             fed(name, key, role)
-
-
-def test_every_excerpt_is_found_however_the_reads_fall():
-    first = samples.Sampler(bytes(32), [])
-    assert all(first.is_new(KEY[at : at + 50]) for at in range(0, 1000, 50))
-    for start in range(96):
-        later, data = samples.Sampler(bytes(32), [first.samples()]), OTHER[:start] + KEY[start : start + 127]
-        assert not all(later.is_new(data[at : at + 45]) for at in range(0, len(data), 45))
-
-
-def test_excerpts_of_a_thinly_sampled_file_are_refused(fed, monkeypatch):
-    monkeypatch.setattr(samples, "_MOST_SAMPLES", 100)
-    shutil.rmtree(fed("a").path)
-    for key in (KEY[100:999], KEY[100:3204], OTHER + KEY[100:3204] + OTHER[::-1]):
-        with pytest.raises(ese.Error, match="earlier key file"):
-            fed("b", key)
-    assert fed("b", OTHER).stock.level().stock_bytes
-
-
-def test_stock_does_not_follow_a_disk_to_another_machine(fed, monkeypatch):
-    pool = fed("a")
-    monkeypatch.setattr(ownership, "machine_id", lambda: "another")
-    cannot_send(pool.path, "another machine")
 
 
 def test_a_peer_burns_by_the_senders_log(fed, run, tmp_path):
@@ -116,93 +85,14 @@ def test_bad_key_adds_nothing(fed, tmp_path, key):
     assert not list((tmp_path / "a").glob("keys/*"))
 
 
-def test_a_copy_only_decrypts(fed, tmp_path):
-    pool = fed("a")
-    shutil.copytree(pool.path, tmp_path / "copy")
-    cannot_send(tmp_path / "copy", "copy")
-    blob = ese.encrypt(b"x", pool=pool)
-    copy = fed("copy", OTHER)
-    assert ese.decrypt(blob, pool=copy) == b"x"
-    assert copy.lease(slots=1).slots[0].block == OTHER[:16]
-
-
-def test_a_ledger_restored_in_place_stays_disowned(fed, tmp_path):
-    pool = fed("a")
-    shutil.copytree(pool.path, tmp_path / "backup")
-    pool.lease(slots=1)
-    restore_in_place(tmp_path / "backup", pool)
-    for _ in range(3):
-        cannot_send(pool.path, "backup")
-    restore_in_place(tmp_path / "backup", pool)
-    cannot_send(pool.path, "backup")
-
-
-def test_a_crash_is_survived_and_its_history_cannot_return(fed, tmp_path, monkeypatch):
-    pool = fed("a")
-    shutil.copytree(pool.path, tmp_path / "before")
-    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(ownership.Title, "record", lambda *_: 1 / 0)
-        pool.lease(pad_bytes=1)
-    assert pool.stock.level().disowned is None
-    shutil.copytree(pool.path, tmp_path / "after")
-    restore_in_place(tmp_path / "before", pool)
-    KeyPool.open(pool.path).lease(pad_bytes=100)
-    restore_in_place(tmp_path / "after", pool)
-    cannot_send(pool.path, "backup")
-
-
-@pytest.mark.parametrize("emptied", [False, True])
-def test_a_pool_restored_with_its_state_directory_only_decrypts(fed, tmp_path, monkeypatch, emptied):
-    monkeypatch.setattr(ownership, "_SLACK_NS", 50_000_000)
-    pool = fed("a")
-    shutil.copytree(pool.path, tmp_path / "backup")
-    shutil.copytree(ownership.state_path(), tmp_path / "state")
-    time.sleep(0.1)
-    pool.lease(slots=1)
-    restore_in_place(tmp_path / "backup", pool)
-    if emptied:
-        shutil.rmtree(ownership.state_path())
-    shutil.copytree(tmp_path / "state", ownership.state_path(), dirs_exist_ok=True)
-    cannot_send(pool.path, "restored or altered")
-
-
-def test_a_state_directory_that_was_only_touched_keeps_the_stock(fed, tmp_path, monkeypatch):
-    tells_generations = bool(marker.renew_marker(tmp_path / "probe"))
-    monkeypatch.setattr(ownership, "_SLACK_NS", 50_000_000)
-    pool = fed("a")
-    pool.lease(slots=1)
-    time.sleep(0.1)
-    shutil.copytree(ownership.state_path(), tmp_path / "links", copy_function=os.link)
-    for file in ownership.state_path().iterdir():
-        os.chown(file, os.getuid(), -1)
-        os.utime(file)
-    assert (pool.stock_level().disowned is None) == tells_generations
-    monkeypatch.setattr(marker, "_GET_GENERATION", 0)  # where it cannot be told from a restore
-    cannot_send(pool.path, "restored or altered")
-
-
-@pytest.mark.parametrize("hours", [-1, 1])
-def test_a_file_server_may_keep_another_time(fed, monkeypatch, hours):
-    now = time.time_ns
-    monkeypatch.setattr(ownership, "time", SimpleNamespace(time_ns=lambda: now() + hours * 3600 * 10**9))
-    pool = fed("a")
-    assert pool.lease(slots=1) != pool.lease(slots=1)
-
-
-def test_a_lost_record_disowns(fed):
-    pool = fed("a")
-    shutil.rmtree(ownership.state_path())
-    cannot_send(pool.path, "missing")
-    assert ese.encrypt(b"x", pool=fed("a", OTHER))
-
-
-def test_a_file_made_elsewhere_stops_sending(fed, tmp_path, monkeypatch):
+def test_a_file_made_elsewhere_stops_sending(fed, tmp_path, monkeypatch, caplog):
     with monkeypatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(tmp_path / "elsewhere"))
         blob = ese.encrypt(b"x", pool=fed("b"))
     pool = fed("a")
     ese.encrypt(b"y", pool=pool)  # the very same ranges
     assert ese.decrypt(blob, pool=pool) == b"x"
+    assert "gave up" in caplog.text
     cannot_send(pool.path, "made elsewhere")
 
 

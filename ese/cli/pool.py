@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from ese.cli.common import examples, open_pool, pool_option
-from ese.cli.pool_copies import address, adopt, backup, move
+from ese.cli.pool_copies import abandon, address, adopt, backup, move
 from ese.cli.pool_custody import burn, export, import_, log
 from ese.cli.pool_link import COMMANDS as LINK_COMMANDS
 from ese.system.files import shown
@@ -32,13 +32,11 @@ def pool() -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def status(directory: Path | None, as_json: bool) -> None:
     """Show the key that is spent, held and in stock."""
-    from ese.pool.copies import awaits_adoption
-    from ese.pool.database import MOVED
     from ese.system.rates import format_duration, format_rate
 
     with open_pool(directory) as keys:
         totals, physical = keys.status(), keys.physical
-        level = keys.stock_level() if keys.fed else None
+        level, refusal = (keys.stock_level(), keys.stock.refusal()) if keys.fed else (None, None)
     if as_json:
         facts = {"path": str(keys.path), "kind": "fed" if level else "local", "physical": physical}
         click.echo(json.dumps(facts | totals._asdict() | (level._asdict() if level else {})))
@@ -57,11 +55,8 @@ def status(directory: Path | None, as_json: bool) -> None:
             "spending": format_rate(level.spend_rate),
             "empty": lasts if level.stock_bytes else "now",
         }
-        if level.disowned:
-            fix = "run `ese pool adopt`" if awaits_adoption(keys) else "fill it with new key to send"
-            if (keys.path / MOVED).exists():
-                fix = "use the new copy"
-            rows["disowned"] = f"it only decrypts, because {level.disowned}; {fix}"
+        if refusal:
+            rows["disowned"] = f"it only decrypts, because {refusal.cause}; {refusal.fix}"
     rows |= {
         "leases": f"{totals.leases:,}",
         "spent": format_size(totals.spent_bytes),
@@ -72,5 +67,5 @@ def status(directory: Path | None, as_json: bool) -> None:
     click.echo("\n".join(f"{name:10}{value}" for name, value in rows.items()))
 
 
-for _command in (*LINK_COMMANDS, export, import_, log, burn, backup, move, address, adopt):
+for _command in (*LINK_COMMANDS, export, import_, log, burn, backup, move, address, adopt, abandon):
     pool.add_command(_command)

@@ -1,7 +1,8 @@
-"""Commands that copy a whole pool."""
+"""Commands that copy a whole pool, and that settle which copy has the stock."""
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -44,15 +45,16 @@ def backup(destination: Path, directory: Path | None) -> None:
 def move(destination: Path, directory: Path | None, to: str | None) -> None:
     """Take the pool and its stock to a new place.
 
-    DEST is a new or empty directory. From then on the old copy only decrypts.
+    DEST is a new or empty directory. From then on the old copy only decrypts. If the move
+    breaks off, run it again.
     """
     from ese.pool import copies
 
     with open_pool(directory) as old:
         copied = copies.move(old, destination, to)
     with open_pool(destination) as new:
-        if not copies.awaits_adoption(new):
-            outcome = "It had no stock to hand over."
+        if not new.fed:
+            outcome = "It is local, so it has no stock to hand over."
         elif to:
             outcome = "Carry it to its final place, and run `ese pool adopt` there."
         else:
@@ -79,9 +81,25 @@ def adopt(directory: Path | None) -> None:
 @click.command()
 def address() -> None:
     """Print what `move --to` needs to send stock here."""
-    from ese.pool.titles import own_address
+    from ese.pool.handover import own_address
 
     click.echo(own_address())
+
+
+@click.command()
+@pool_option
+@click.option("-y", "--yes", is_flag=True, help="Do not ask first, as is done on a terminal.")
+def abandon(directory: Path | None, yes: bool) -> None:
+    """Give up all stock, so that only new key can send.
+
+    Run it after restoring a snapshot, or when the pool cannot show that its stock is unspent.
+    Every file still decrypts. In a copy, the original keeps its stock.
+    """
+    with open_pool(directory) as keys:
+        if keys.fed and not yes and os.isatty(0):
+            click.confirm(f"Give up all the stock of {shown(keys.path)}, for good?", abort=True, err=True)
+        lost = keys.abandon()
+    say(f"Gave up {format_size(lost)} of stock. The pool still decrypts, and sends once it has new key.")
 
 
 def _check_whole(copied: Copied, destination: Path) -> None:

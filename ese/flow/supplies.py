@@ -43,8 +43,8 @@ def check_supplies(source: Source, pool: KeyPool, options: Options) -> None:
     else:
         needed = forecast()
         level = pool.stock.level()
-    if needed > level.stock_bytes:
-        raise pool.stock.exhausted(needed, level.stock_bytes, level.pending_bytes, disowned=level.disowned)
+    if needed > level.stock_bytes and not level.disowned:  # of which the first lease tells
+        raise pool.stock.exhausted(needed, level.stock_bytes, level.pending_bytes)
 
 
 def _public_may_run_out(options: Options) -> bool:

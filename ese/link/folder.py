@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ese.errors import DamagedFile, FileError, UsageError
 from ese.link.files import read_file, write_file
-from ese.link.formats import MANIFEST, RECEIPT, write_manifest
+from ese.link.formats import MANIFEST, RECEIPT
 from ese.system.files import NameTaken, StrPath, file_errors, shown
 
 _NAME = re.compile(rf"([0-9a-f]{{16}})-([0-9a-f]{{32}})\.({MANIFEST}|{RECEIPT})")
@@ -44,15 +44,15 @@ class Folder:
             if self._use(file, answer):
                 _remove(file)
 
-    def offer_blocks(self, pending: Mapping[bytes, bytes]) -> None:
-        """`pending` has each waiting block's manifest record."""
+    def offer_blocks(self, pending: Mapping[bytes, bytes], manifest_of: Callable[[bytes], bytes]) -> None:
+        """`pending` has each waiting block's record, of which `manifest_of` makes a manifest."""
         listed = {block: file for file, sender, block in self._files(MANIFEST) if sender == self._site}
         for block, record in pending.items():
             file = self._path / f"{self._site}-{block.hex()}.{MANIFEST}"
             # A new time makes a sync send it again, in case it or its receipt was lost on the way.
             due = listed.pop(block.hex(), None) is None or _age(file) > _ASK_AGAIN_SECONDS
             if due and not file.with_suffix(f".{RECEIPT}").exists():
-                _publish(file, write_manifest(bytes.fromhex(self._site), [record]))
+                _publish(file, manifest_of(record))
         for file in listed.values():
             _remove(file)
 

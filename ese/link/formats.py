@@ -19,12 +19,13 @@ MANIFEST, RECEIPT = "manifest", "receipt"
 SITE_BYTES = 8
 
 _MAGIC = {MANIFEST: b"ese-manifest\r\n", RECEIPT: b"ese-receipts\r\n"}
-_VERSION = 1
+_VERSION = 2  # version 1 lacks the list of blocks that follows the records
 _HEADER = struct.Struct(f"<14sH{SITE_BYTES}sI")
 _BLOCK = struct.Struct("<16sIIB")
 _ANSWER = struct.Struct("<16sB16s")
+_COUNT = struct.Struct("<I")
 _LENGTH = struct.Struct("<H")
-_CHECKSUM_BYTES = _UUID_BYTES = _TAG_BYTES = 16
+_CHECKSUM_BYTES = _UUID_BYTES = _TAG_BYTES = _BLOCK_ID_BYTES = 16
 _UUIDS, _UPPER_UUIDS, _TEXTS = range(3)
 
 
@@ -69,42 +70,42 @@ class Answer(NamedTuple):
 class Manifest(NamedTuple):
     sender: bytes
     offers: list[Offer]
+    stocked: list[bytes]  # blocks that earlier receipts confirmed, and that the sender has yet to spend
 
 
 class Receipt(NamedTuple):
-    collector: bytes  # names the copy of the pool that holds the blocks
+    collector: bytes
     answers: list[Answer]
+    missing: list[bytes]  # those of the manifest's stocked blocks that the collector does not hold
 
 
-def write_manifest(sender: bytes, offers: Iterable[bytes]) -> bytes:
+def write_manifest(sender: bytes, offers: Iterable[bytes], stocked: Sequence[bytes] = ()) -> bytes:
     """As many offers' records as the limits allow. The rest fit once these are confirmed."""
     records: list[bytes] = []
-    room = MAX_MANIFEST_BYTES - _HEADER.size - _CHECKSUM_BYTES
+    room = MAX_MANIFEST_BYTES - _HEADER.size - _COUNT.size - _BLOCK_ID_BYTES * len(stocked) - _CHECKSUM_BYTES
     for record in offers:
         room -= len(record)
         if room < 0 or len(records) == MAX_MANIFEST_BLOCKS:
             break
         records.append(record)
-    return _wrap(MANIFEST, sender, records)
+    return _wrap(MANIFEST, sender, records, stocked)
 
 
-def write_receipt(collector: bytes, answers: Iterable[Answer]) -> bytes:
+def write_receipt(collector: bytes, answers: Iterable[Answer], missing: Sequence[bytes] = ()) -> bytes:
     records = [_ANSWER.pack(block, tag is not None, tag or b"") for block, tag in answers]
-    return _wrap(RECEIPT, collector, records)
+    return _wrap(RECEIPT, collector, records, missing)
 
 
 def read_manifest(data: bytes) -> Manifest:
     reader, sender, count = _unwrap(MANIFEST, data)
     offers = [reader.offer() for _ in range(count)]
-    reader.finish([offer.block for offer in offers])
-    return Manifest(sender, offers)
+    return Manifest(sender, offers, reader.finish([offer.block for offer in offers]))
 
 
 def read_receipt(data: bytes) -> Receipt:
     reader, collector, count = _unwrap(RECEIPT, data)
     answers = [reader.answer() for _ in range(count)]
-    reader.finish([answer.block for answer in answers])
-    return Receipt(collector, answers)
+    return Receipt(collector, answers, reader.finish([answer.block for answer in answers]))
 
 
 def kind_of(data: bytes) -> str | None:
@@ -115,8 +116,9 @@ def _checksum(data: bytes) -> bytes:
     return hashlib.sha256(data).digest()[:_CHECKSUM_BYTES]
 
 
-def _wrap(kind: str, writer: bytes, records: Sequence[bytes]) -> bytes:
+def _wrap(kind: str, writer: bytes, records: Sequence[bytes], listed: Sequence[bytes]) -> bytes:
     body = _HEADER.pack(_MAGIC[kind], _VERSION, writer, len(records)) + b"".join(records)
+    body += _COUNT.pack(len(listed)) + b"".join(listed)
     return body + _checksum(body)
 
 
@@ -130,22 +132,27 @@ def _unwrap(kind: str, data: bytes) -> tuple["_Reader", bytes, int]:
         raise DamagedFile(f"this is not a {kind}, or it was copied as text; copy the file again, as binary")
     if len(data) > MAX_MANIFEST_BYTES:
         raise reader.damaged(f"it is over {MAX_MANIFEST_BYTES >> 20} MiB")
-    _, version, writer, count = _HEADER.unpack(reader.take(_HEADER.size))
-    if version != _VERSION:
-        raise DamagedFile(f"the {kind} has format version {version}; run the same ese at both sites")
+    _, reader.version, writer, count = _HEADER.unpack(reader.take(_HEADER.size))
+    if not 1 <= reader.version <= _VERSION:
+        raise DamagedFile(f"the {kind} has format version {reader.version}; run the same ese at both sites")
     if _checksum(reader.data) != data[-_CHECKSUM_BYTES:]:
         raise reader.damaged("its checksum is wrong")
-    if count > MAX_MANIFEST_BLOCKS:
-        raise reader.damaged(f"it lists over {MAX_MANIFEST_BLOCKS:,} blocks")
-    return reader, writer, count
+    return reader, writer, reader.checked(count)
 
 
 class _Reader:
+    version: int
+
     def __init__(self, data: bytes, kind: str) -> None:
         self.data, self._kind, self._at = data, kind, 0
 
     def damaged(self, cause: str) -> DamagedFile:
         return DamagedFile(f"the {self._kind} is damaged: {cause}; have the other site write it again")
+
+    def checked(self, count: int) -> int:
+        if count > MAX_MANIFEST_BLOCKS:
+            raise self.damaged(f"it lists over {MAX_MANIFEST_BLOCKS:,} blocks")
+        return count
 
     def take(self, size: int) -> bytes:
         if self._at + size > len(self.data):
@@ -182,8 +189,12 @@ class _Reader:
             raise self.damaged("a block is neither held nor lost")
         return Answer(block, tag if held else None)
 
-    def finish(self, blocks: Sequence[bytes]) -> None:
+    def finish(self, blocks: Sequence[bytes]) -> list[bytes]:
+        """The list that follows the records of `blocks`."""
+        [count] = _COUNT.unpack(self.take(_COUNT.size)) if self.version > 1 else [0]
+        listed = [self.take(_BLOCK_ID_BYTES) for _ in range(self.checked(count))]
         if self._at != len(self.data):
             raise self.damaged("bytes follow its last block")
-        if len(set(blocks)) != len(blocks):
+        if len({*blocks, *listed}) != len(blocks) + len(listed):
             raise self.damaged("it lists a block twice")
+        return listed

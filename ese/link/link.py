@@ -1,34 +1,34 @@
 """One site's steps: fill, collect and confirm. Each can be repeated, so a crash strands nothing."""
 
-import hashlib
-import logging
+import random
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import NamedTuple, Self
 
 from ese.errors import DamagedFile, KeySeenBefore, UsageError
+from ese.limits import MAX_MANIFEST_BLOCKS
 from ese.link import formats
 from ese.link.folder import Folder
 from ese.link.formats import Answer, Offer
 from ese.link.gathering import Gathering
 from ese.link.memory import Memory, remembered
 from ese.pool import KeyPool
-from ese.pool.copies import first_inode
 from ese.pool.database import check_not_moved
 from ese.pool.locks import locked
+from ese.pool.ownership import warn
 from ese.pool.ranges import ID_BYTES
 from ese.pool.stock import OVERHEAD_BYTES
 from ese.sources.interface import KeyGone, KeySource, SourceError, SourceMisconfigured, SourceUnavailable
 from ese.system.files import StrPath, file_errors, shown
-from ese.system.sizes import parse_size
+from ese.system.sizes import format_size, parse_size
 from ese.system.wiping import wiped
 
-_LOG = logging.getLogger("ese")
 _LEAST_BLOCK_BYTES, _MOST_BLOCK_BYTES = 64 << 10, 256 << 10
 _LOSSES_THAT_TELL = 2  # one may be a crash or a lost reply
 _WRONG_TAGS_ALLOWED = 3
+_CHECKED_WITH_A_BLOCK = 2048  # blocks of the stock that the manifest of one block asks about
 _RETRY_PAUSES = (0.1, 0.5, 2, 5)
 
 
@@ -56,12 +56,12 @@ class Link:
     `report` is told of each problem that does not stop the work, and by default logs it to "ese".
     """
 
-    def __init__(self, pool: KeyPool, report: Callable[[str], object] = _LOG.warning) -> None:
+    def __init__(self, pool: KeyPool, report: Callable[[str], object] = warn) -> None:
         self._report = report
         self.pool, self._stock = pool, pool.stock
         self._gathering = Gathering()
         self._opened = ExitStack()
-        with remembered(pool.path) as memory:
+        with remembered(pool.path, report) as memory:
             self._site = bytes.fromhex(memory.site)
 
     def __enter__(self) -> Self:
@@ -87,12 +87,12 @@ class Link:
     def one_batch(self) -> bool | None:
         """Whether a new batch destroys one that the peer has not collected. None until that is known."""
         told = getattr(self._source, "one_batch", False)
-        with remembered(self.pool.path) as memory:
+        with remembered(self.pool.path, self._report) as memory:
             return True if told else memory.one_batch
 
     def relearn(self) -> None:
         """Forget what the source has shown of `one_batch`, and find out again."""
-        with remembered(self.pool.path) as memory:
+        with remembered(self.pool.path, self._report) as memory:
             memory.one_batch, memory.probe, memory.losses = None, None, 0
 
     def fill(self, level: int | str, progress: Callable[[int], object] | None = None) -> int:
@@ -108,7 +108,10 @@ class Link:
         return total
 
     def _fill_block(self, wanted: int) -> int:
+        if not wanted:
+            return 0
         with self._alone("fill"):
+            self._stock.make_ready(self._report)
             held, one_batch = self._stock.level(), self.one_batch
             short = wanted - held.stock_bytes - held.pending_bytes
             if short <= 0 or (one_batch and held.pending_bytes):
@@ -134,10 +137,20 @@ class Link:
 
     def manifest(self) -> bytes:
         """The list of all pending blocks, for the peer's `collect`. It holds no secret."""
-        return formats.write_manifest(self._site, self._pending().values())
+        return self._manifest(self._pending().values(), MAX_MANIFEST_BLOCKS)
+
+    def _manifest(self, records: Iterable[bytes], most_checked: int) -> bytes:
+        """It also asks whether the peer still holds the stock, which a restore there may have lost."""
+        stocked = self._stock.confirmed()
+        if len(stocked) > most_checked:
+            # A restore loses the newest blocks. Each that is found missing brings a manifest with new picks.
+            half = most_checked // 2
+            stocked = random.sample(stocked[:-half], half) + stocked[-half:]
+        return formats.write_manifest(self._site, records, stocked)
 
     def abandon(self) -> int:
         """Destroy all pending key, for when its receipts will never come. Returns the number of blocks."""
+        self._check_may_settle()
         return sum(map(self._stock.drop, self._pending()))
 
     def collect(self, manifest: bytes) -> Collection:
@@ -145,7 +158,7 @@ class Link:
 
         Send the receipt even if the result has a `failure`, then call this again for the rest.
         """
-        sender, offers = formats.read_manifest(manifest)
+        sender, offers, stocked = formats.read_manifest(manifest)
         if sender == self._site or any(self._stock.role(o.block) not in (None, "received") for o in offers):
             raise UsageError("this is the pool's own manifest; the other site must collect it")
         answers: list[Answer] = []
@@ -167,27 +180,34 @@ class Link:
         if failure and not answers:
             raise failure
         lost = sum(answer.tag is None for answer in answers)
-        return Collection(formats.write_receipt(self._copy_name(), answers), added, lost, failure)
+        receipt = formats.write_receipt(self._site, answers, self._stock.not_received(stocked))
+        return Collection(receipt, added, lost, failure)
 
     def confirm(self, receipt: bytes) -> Confirmation:
         """Make spendable the blocks that the peer proves it holds, and drop those that it lost.
 
-        A wrong tag raises DamagedFile, after the other blocks are settled. If the receipt is from another
-        pool than the last, as after a restore, the stock that only the earlier pool confirmed is given up.
+        A wrong tag raises DamagedFile, after the other blocks are settled. Stock that the peer no
+        longer holds, as after a restore, is given up and reported.
         """
-        collector, answers = formats.read_receipt(receipt)
+        _, answers, missing = formats.read_receipt(receipt)
         if answers and all(self._stock.role(answer.block) in (None, "received") for answer in answers):
             raise UsageError(
                 "this receipt is for another pool; confirm it at the site that wrote the manifest"
             )
+        self._check_may_settle()
         confirmed, lost, forged = 0, 0, None
-        with remembered(self.pool.path) as memory:
+        with remembered(self.pool.path, self._report) as memory:
             sizes = {block.id: block.key_bytes for block in self._stock.pending()}
+            # Only the true peer has a pending block's tag, and a receipt that comes twice has none.
+            if missing and any(
+                block in sizes and self._stock.is_tag_of(block, tag) for block, tag in answers
+            ):
+                self._give_up(missing)
             for block, tag in answers:
                 try:
                     if tag is None:
                         lost += self._stock.drop(block)
-                    elif self._confirm_block(block, tag, collector.hex(), memory):
+                    elif self._stock.confirm(block, tag):
                         confirmed += sizes.get(block, 0)
                         if memory.one_batch is None and memory.probe == block.hex():
                             memory.one_batch = False
@@ -207,35 +227,34 @@ class Link:
         Returns that block's bytes, or 0 if there is nothing to draw just now.
         """
         wanted, files = parse_size(level), Folder(folder, self._site, self._report)
+        if wanted:
+            self._stock.make_ready(self._report)
+        self._check_may_settle()
         files.take_receipts(self.confirm)
         try:
             files.answer_manifests(lambda manifest: self.collect(manifest).receipt)
             # Until it is known that batches survive, more blocks on their way may only be more to lose.
             return 0 if self.one_batch is None and self._is_probing() else self._fill_block(wanted)
         finally:
-            files.offer_blocks(self._pending())
-
-    def _copy_name(self) -> bytes:
-        """Changes when the pool is restored or copied, and so may lack key that it once answered for."""
-        with file_errors(self.pool.path, "read"):
-            inode = first_inode(self.pool.path)
-        return hashlib.sha256(self._site + inode.encode()).digest()[: formats.SITE_BYTES]
-
-    def _confirm_block(self, block: bytes, tag: bytes, collector: str, memory: Memory) -> bool:
-        replaced = memory.collector not in (None, collector)
-        if not self._stock.confirm(block, tag, supersede=replaced):
-            return False
-        memory.collector = collector
-        if replaced:
-            self._report(
-                "the other site's pool was restored or replaced, so the older stock was given up; "
-                "if a file does not decrypt there, send its key with `ese pool export`"
+            files.offer_blocks(
+                self._pending(), lambda record: self._manifest([record], _CHECKED_WITH_A_BLOCK)
             )
-        return True
+
+    def _check_may_settle(self) -> None:
+        """A pool that cannot show its right to pending key leaves that key, and its receipts, alone."""
+        if self._pending():
+            self._stock.make_ready(self._report)
+
+    def _give_up(self, missing: list[bytes]) -> None:
+        if lost := self._stock.remove_confirmed(missing):
+            self._report(
+                f"the other site's pool was restored or replaced, so {format_size(lost)} of stock that it "
+                "lacks was given up; if a file does not decrypt there, send its key with `ese pool export`"
+            )
 
     def _is_probing(self) -> bool:
         pending = self._pending()
-        with remembered(self.pool.path) as memory:
+        with remembered(self.pool.path, self._report) as memory:
             return bytes.fromhex(memory.probe or "") in pending
 
     def _close_block(self) -> int:
@@ -246,7 +265,7 @@ class Link:
         offer = Offer.of(bytes(gathered.material[:ID_BYTES]), len(gathered.material), list(gathered.ids))
         with wiped(gathered.material) as material:
             self._stock.add(material, "pending", physical=self._source.physical, key_ids=offer.record())
-        with remembered(self.pool.path) as memory:
+        with remembered(self.pool.path, self._report) as memory:
             if memory.one_batch is None and gathered.batches > 1:
                 memory.probe = offer.block.hex()
         return offer.size - OVERHEAD_BYTES

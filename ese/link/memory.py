@@ -2,15 +2,17 @@
 
 import json
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 
 from ese.link.formats import SITE_BYTES
 from ese.pool.database import LINK_MEMORY
 from ese.pool.locks import locked
-from ese.system.files import file_errors, new_file
+from ese.pool.ranges import ID_BYTES
+from ese.system.files import file_errors, new_file, shown
 
 _LOCK = "link.lock"
 
@@ -20,21 +22,40 @@ class Memory:
     site: str = field(default_factory=lambda: os.urandom(SITE_BYTES).hex())  # tells own files from the peer's
     one_batch: bool | None = None  # None until the manager has shown it, or the operator has said
     probe: str | None = None  # a pending block of several batches, whose receipt would show that they survive
-    collector: str | None = None  # the copy of the peer's pool that confirmed the stock
     losses: int = 0  # blocks lost while `one_batch` was unknown
     wrong_tags: dict[str, int] = field(default_factory=dict)  # by pending block
 
 
 @contextmanager
-def remembered(pool: Path) -> Iterator[Memory]:
+def remembered(pool: Path, report: Callable[[str], object]) -> Iterator[Memory]:
     """The memory, locked. Changes are saved when the block ends."""
     path = pool / LINK_MEMORY
     with file_errors(path, "update"), locked(pool / _LOCK):
         memory, saved = Memory(), None
-        with suppress(FileNotFoundError, ValueError, TypeError):
-            memory = Memory(**json.loads(path.read_bytes()))
-            saved = asdict(memory)
+        with suppress(FileNotFoundError):
+            if read := _parse(path.read_bytes()):
+                memory, saved = read, asdict(read)
+            else:
+                report(f"{shown(path)} was damaged, and is made anew; no key is lost")
         yield memory
         if asdict(memory) != saved:
             with new_file(path, force=True) as file:
                 file.write(json.dumps(asdict(memory)).encode())
+
+
+def _parse(data: bytes) -> Memory | None:
+    with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        stored = json.loads(data)
+        memory = Memory(**{each.name: stored[each.name] for each in fields(Memory)})
+        if (
+            _is_hex(memory.site, SITE_BYTES)
+            and (memory.probe is None or _is_hex(memory.probe, ID_BYTES))
+            and isinstance(memory.one_batch, bool | None)
+            and all(isinstance(count, int) for count in (memory.losses, *memory.wrong_tags.values()))
+        ):
+            return memory
+    return None
+
+
+def _is_hex(text: str, size: int) -> bool:
+    return bool(re.fullmatch("[0-9a-f]{2}" * size, text))

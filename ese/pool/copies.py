@@ -3,6 +3,7 @@
 import os
 import shutil
 import sqlite3
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import groupby
@@ -10,13 +11,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ese.errors import PoolError, UsageError
-from ese.pool import titles
+from ese.pool import handover
 from ese.pool.database import (
     CUSTODY_LOCK,
     LEDGER,
     LINK_MEMORY,
     LOCK,
     MOVED,
+    TICKET,
     Database,
     corrupt_ledger,
     pool_error,
@@ -24,17 +26,16 @@ from ese.pool.database import (
 )
 from ese.pool.ledger import upgrade
 from ese.pool.locks import locked
-from ese.pool.ownership import ledger_inode
 from ese.pool.pool import KeyPool
 from ese.pool.ranges import SLOT_BYTES, KeyRange
 from ese.pool.segments import PIECE_BYTES, BadPiece, Piece, Segments, checksum
 from ese.pool.stock_records import StockRecords
-from ese.system.files import StrPath, file_errors, new_file, shown, sync, sync_directory
+from ese.system.files import StrPath, file_errors, is_draft, new_file, shown, sync, sync_directory
 from ese.system.wiping import wiped
 
 _UNFINISHED = "ledger.copy"  # the copy's ledger, until all its key is there
-_TICKET = "move.ticket"  # lets a moved copy adopt the stock
-_ORIGIN = "origin"
+
+_Pieces = Iterator[tuple[Piece, memoryview]]
 
 
 class Copied(NamedTuple):
@@ -47,47 +48,68 @@ def backup(pool: KeyPool, destination: StrPath) -> Copied:
 
     def disown(ledger: sqlite3.Connection, target: Path) -> None:
         # On another disk, the copy's inode number may by chance be the original's.
-        stock = StockRecords(ledger, target)
-        stock.disown()
-        if owner := stock.owner():
-            stock.set_owner(owner._replace(reason="it is a backup", ticket=None))
+        if (stock := StockRecords(ledger, target)).is_fed():
+            stock.give_up("it is a backup")
 
     return _copy(pool, destination, disown)
 
 
 def move(pool: KeyPool, destination: StrPath, to: str | None = None) -> Copied:
-    """Copy the pool and give up its stock, which the copy can then `adopt`. The old copy only decrypts.
+    """Copy the pool and release its stock, which the copy can then `adopt`. The old copy only decrypts.
 
     For another machine or user, `to` is their `own_address`, and no one else can adopt the stock.
+    After a fault, call this again.
     """
-    address = None if to is None else titles.parse_address(to)
+    to = None if to is None else handover.parse_address(to)
+    address = handover.prepare_release(pool._store, to) if pool.fed else None
 
     def hand_over(ledger: sqlite3.Connection, target: Path) -> None:
-        if not pool.fed:
+        if address is None:
             return
-        # Only now, so that a full disk or a crash in the long copy leaves the stock where it was.
-        ticket = titles.release(pool._store, address or titles.own_address())
+        # Only now, so that the pool goes on sending during the long copy.
+        ticket = handover.release(pool._store, address)
         _snapshot(pool.path, ledger, target)  # with the leases made meanwhile, whose key is copied
-        if ticket:
-            with suppress(FileNotFoundError):
-                _write(target / LINK_MEMORY, (pool.path / LINK_MEMORY).read_bytes())
-            _write(target / _TICKET, ticket + first_inode(pool.path).encode())
+        with suppress(FileNotFoundError):
+            _write(target / LINK_MEMORY, (pool.path / LINK_MEMORY).read_bytes())
+        _write(target / TICKET, ticket)
 
-    with _closed_to_new_key(pool.path):
-        return _copy(pool, destination, hand_over)
+    with _closed_to_new_key(pool):
+        return _moved_earlier(pool, Path(destination).absolute()) or _copy(pool, destination, hand_over)
+
+
+def _moved_earlier(pool: KeyPool, target: Path) -> Copied | None:
+    """What `target` holds, if an earlier try at this move got as far as making it a pool."""
+    with file_errors(target, "copy the pool to"):
+        if not (_is_released(pool) and (target / LEDGER).exists()) or (target / MOVED).exists():
+            return None
+        sync_directory(target)
+    with KeyPool.open(target) as copy:
+        if handover.issued_ticket(copy._store) != handover.issued_ticket(pool._store):
+            return None
+    with closing(Database(target)) as database, database.transaction(writing=False) as ledger:
+        return _read_key(ledger, target, lambda pieces: deque(pieces, 0))
+
+
+def _is_released(pool: KeyPool) -> bool:
+    return pool.fed and handover.is_released(pool._store)
 
 
 @contextmanager
-def _closed_to_new_key(pool: Path) -> Iterator[None]:
-    """Key that came after the copy would be lost with the old pool. A failed move opens it again."""
-    with ExitStack() as undo:
-        if os.access(pool, os.W_OK) and not (pool / MOVED).exists():
-            with pool_errors(pool, writing=True):
-                (pool / MOVED).touch(0o600)
-                undo.callback((pool / MOVED).unlink)
-                sync_directory(pool)
+def _closed_to_new_key(pool: KeyPool) -> Iterator[None]:
+    """Key that came after the copy would be lost with the old pool. An early failure opens it again."""
+    moved = pool.path / MOVED
+    closes = os.access(pool.path, os.W_OK) and not moved.exists()
+    try:
+        if closes:
+            with pool_errors(pool.path, writing=True):
+                moved.touch(0o600)
+                sync_directory(pool.path)
         yield
-        undo.pop_all()
+    except BaseException:
+        with suppress(OSError, PoolError):
+            if closes and not _is_released(pool):
+                moved.unlink()
+        raise
 
 
 def _write(path: Path, data: bytes) -> None:
@@ -95,30 +117,15 @@ def _write(path: Path, data: bytes) -> None:
         file.write(data)
 
 
-def first_inode(pool: Path) -> str:
-    """The ledger's inode before any move. Unlike a move, a copy or a restore changes this."""
-    inode = ledger_inode(pool)
-    with suppress(FileNotFoundError, ValueError):
-        adopted, first = (pool / _ORIGIN).read_text().split()
-        if adopted == inode:
-            return first
-    return inode
-
-
-def awaits_adoption(pool: KeyPool) -> bool:
-    return (pool.path / _TICKET).exists()
-
-
 def adopt(pool: KeyPool) -> None:
-    """Make a moved pool the owner of its stock, in this place and on this machine."""
-    if not awaits_adoption(pool):
-        raise pool_error(pool.path, "has no stock to adopt; name the copy that `ese pool move` made")
+    """Make a moved pool the owner of its stock, in this place and on this machine. It may be repeated."""
     with pool_errors(pool.path, writing=True):
-        ticket = (pool.path / _TICKET).read_bytes()
-        titles.adopt(pool._store, ticket[:SLOT_BYTES])
-        _write(pool.path / _ORIGIN, f"{ledger_inode(pool.path)} ".encode() + ticket[SLOT_BYTES:])
-        (pool.path / _TICKET).unlink()
-        sync_directory(pool.path)
+        if (pool.path / TICKET).exists():
+            handover.adopt(pool._store, (pool.path / TICKET).read_bytes()[:SLOT_BYTES])
+            (pool.path / TICKET).unlink()
+            sync_directory(pool.path)
+        elif not (pool.fed and handover.issued_ticket(pool._store)) or pool.stock.refusal():
+            raise pool_error(pool.path, "has no stock to adopt; name the copy that `ese pool move` made")
 
 
 @contextmanager
@@ -129,8 +136,8 @@ def _prepared(pool: KeyPool, destination: StrPath) -> Iterator[Path]:
         raise UsageError(f"{shown(destination)} is inside the pool; name a directory elsewhere")
 
     def check_free() -> None:
-        names = {entry.name for entry in target.iterdir()} - {LOCK, "lost+found"}
-        if names and not (_UNFINISHED in names and names <= {_UNFINISHED, _TICKET, LINK_MEMORY, "keys"}):
+        names = {entry.name for entry in target.iterdir() if not is_draft(entry.name)} - {LOCK, "lost+found"}
+        if names and not (_UNFINISHED in names and names <= {_UNFINISHED, TICKET, LINK_MEMORY, "keys"}):
             raise PoolError(f"{shown(destination)} is not empty; name a new or empty directory")
 
     with file_errors(destination, "copy the pool to"):
@@ -184,36 +191,53 @@ def _snapshot(pool: Path, ledger: sqlite3.Connection, target: Path) -> None:
 def _discard(target: Path) -> None:
     with suppress(FileNotFoundError):
         shutil.rmtree(Segments(target).directory)
-    for name in (_TICKET, LINK_MEMORY, _UNFINISHED):
+    for name in (TICKET, LINK_MEMORY, _UNFINISHED):
         (target / name).unlink(missing_ok=True)
 
 
 def _copy_key(ledger: sqlite3.Connection, pool: Path, target: Path) -> Copied:
     """Only recorded pieces, each checked: the copy gets no key that a burn in it would miss."""
-    source, copy = Segments(pool), Segments(target)
+    copy = Segments(target)
+
+    def write(sound: _Pieces) -> None:
+        for segment, pieces in groupby(sound, lambda each: each[0].segment):
+            copy.path(segment).touch(0o600, exist_ok=False)
+            with copy.path(segment).open("r+b") as file:
+                for piece, key in pieces:
+                    file.seek(piece.position)
+                    file.writelines([key, checksum(piece.span, key)])
+                file.flush()
+                sync(file.fileno())
+
     copy.directory.mkdir(0o700)
-    rows = ledger.execute("SELECT block, start, length, segment, position FROM pieces ORDER BY 4, 5")
-    buffer = memoryview(bytearray(PIECE_BYTES))
-    copied = damaged = 0
-    for segment, pieces in groupby((_piece(row, pool) for row in rows), lambda piece: piece.segment):
-        copy.path(segment).touch(0o600, exist_ok=False)
-        with wiped(buffer), copy.path(segment).open("r+b") as file:
-            for piece in pieces:
-                key = buffer[: piece.span.length]
-                try:
-                    with pool_errors(pool, writing=False):
-                        source.read_into(key, piece, piece.span)
-                except BadPiece:
-                    damaged += len(key)
-                    continue
-                file.seek(piece.position)
-                file.writelines([key, checksum(piece.span, key)])
-                copied += len(key)
-            file.flush()
-            sync(file.fileno())
+    copied = _read_key(ledger, pool, write)
     sync_directory(copy.directory)
     sync_directory(target)
-    return Copied(copied, damaged)
+    return copied
+
+
+def _read_key(ledger: sqlite3.Connection, pool: Path, take: Callable[[_Pieces], object]) -> Copied:
+    """`take` gets each sound piece, with key that is valid until the next."""
+    source, buffer = Segments(pool), memoryview(bytearray(PIECE_BYTES))
+    sound = damaged = 0
+
+    def pieces() -> _Pieces:
+        nonlocal sound, damaged
+        for row in ledger.execute("SELECT block, start, length, segment, position FROM pieces ORDER BY 4, 5"):
+            piece = _piece(row, pool)
+            key = buffer[: piece.span.length]
+            try:
+                with pool_errors(pool, writing=False):
+                    source.read_into(key, piece, piece.span)
+            except BadPiece:
+                damaged += len(key)
+            else:
+                sound += len(key)
+                yield piece, key
+
+    with wiped(buffer):
+        take(pieces())
+    return Copied(sound, damaged)
 
 
 def _piece(row: tuple[bytes, int, int, int, int], pool: Path) -> Piece:

@@ -19,6 +19,7 @@ LOCK = "ledger.lock"
 CUSTODY_LOCK = "custody.lock"  # one import, fill, burn or copy at a time; leases and reads go on
 DRAFT = "ledger.new"
 MOVED = "moved"  # in the old copy, from the start of a move
+TICKET = "move.ticket"  # in the new copy, until it has adopted the stock
 LINK_MEMORY = "link.json"
 VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"eseP")

@@ -2,16 +2,15 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
 from ese.errors import PoolExhausted
-from ese.pool.database import MOVED, check_not_moved, pool_error, pool_errors
+from ese.pool.database import check_not_moved, pool_error, pool_errors
 from ese.pool.ledger import Records
+from ese.pool.ownership import CannotSend, spending
 from ese.pool.ranges import ID_BYTES, KEY_OFFSET, MASK_OFFSET, SLOT_BYTES, KeyRange, Lease, key_bytes, split
 from ese.pool.store import Store
-from ese.pool.titles import title_of
 
 
 class HistoryChanged(Exception):
@@ -65,23 +64,16 @@ def lease_new_key(store: Store, requests: list[Request]) -> list[Lease | Excepti
 def lease_from_stock(store: Store, requests: list[Request]) -> list[Lease | Exception]:
     """Spend from stock for each request, all or nothing, in one transaction."""
     outcomes: list[Lease | Exception] = []
-    with ExitStack() as locks:
-        with store.ledger.writing() as records:
-            title = title_of(store.path, records, locks)
-            if not title or title.flaw:
-                return [
-                    exhausted(store.path, r.size, 0, disowned=title.flaw if title else None) for r in requests
-                ]
+    try:
+        with spending(store) as records:
             for request in requests:
                 try:
                     with records.all_or_nothing():
                         outcomes.append(_take(store.path, records, request))
                 except (PoolExhausted, HistoryChanged) as refusal:
                     outcomes.append(refusal)
-            if not any(isinstance(outcome, Lease) for outcome in outcomes):
-                return outcomes
-            records.stock.set_owner(owner := title.restamped())
-        title.record(owner.stamp)
+    except CannotSend as error:
+        return [error.refusal.error(store.path, request.size) for request in requests]
     return outcomes
 
 
@@ -101,27 +93,13 @@ def _take(pool: Path, records: Records, request: Request) -> Lease:
 
 
 def exhausted(
-    pool: Path,
-    needed: int,
-    available: int,
-    pending: int = 0,
-    *,
-    physical_only: bool = False,
-    disowned: str | None = None,
+    pool: Path, needed: int, available: int, pending: int, physical_only: bool = False
 ) -> PoolExhausted:
-    if disowned:
-        fix = (
-            "but use the new copy to send"
-            if (pool / MOVED).exists()
-            else "and sends once filled with new key"
-        )
-        problem = f"cannot send, since {disowned}; it still decrypts, {fix}"
-    else:
-        fix = "add key with `ese pool fill`"
-        if available + pending >= needed:
-            fix = "enough is pending, so `ese pool confirm` the peer's receipt"
-        problem = (
-            f"has {available:,} bytes of {physical_only * 'physical '}key in stock, and {needed:,} are "
-            f"needed; {fix}, or use --wait"
-        )
-    return PoolExhausted(str(pool_error(pool, problem)), needed, available, bool(disowned))
+    fix = "add key with `ese pool fill`"
+    if available + pending >= needed:
+        fix = "enough is pending, so `ese pool confirm` the peer's receipt"
+    problem = (
+        f"has {available:,} bytes of {physical_only * 'physical '}key in stock, and {needed:,} are "
+        f"needed; {fix}, or use --wait"
+    )
+    return PoolExhausted(str(pool_error(pool, problem)), needed, available)

@@ -99,6 +99,9 @@ class Records:
             *(span.block, span.end, span.offset, span.block, span.offset),
         )
 
+    def is_upgraded(self) -> bool:
+        return is_upgraded(self._sql)
+
     def totals(self) -> tuple[int, int, int, int]:
         """The number of leases, then the bytes spent, imported and burned."""
         rows = self._numbers("SELECT leases, spent, imported, burned FROM totals")

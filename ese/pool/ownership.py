@@ -1,32 +1,50 @@
-"""Which copy of a pool may spend its stock. The evidence lies outside the pool, where no copy takes it along.
+"""Decides which copy of a pool may spend its stock.
 
-Each lease puts a new random stamp in the ledger, then in the outside record, and only then is its key used.
-A count would not do: two histories of one ledger can reach the same count having spent different key.
-The record also says when it was written. No program can set a file's change time, so a record that was put
-back from a backup shows a later one. So does one that was only touched, which its marker tells apart.
+The ledger must be the same file on the same machine, and hold the latest stamp. If that cannot be shown,
+the pool refuses and changes nothing. It gives up stock only on proof of a later spend, or when told to.
 """
 
-import fcntl
 import hmac
+import logging
 import os
-import time
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
-from io import FileIO
 from pathlib import Path
+from typing import NamedTuple
 
-from ese.pool.database import LEDGER
-from ese.pool.locks import flocked, locked
-from ese.pool.marker import is_same_marker, renew_marker
-from ese.pool.state import state_directory, state_errors, state_path
+from ese.errors import PoolError, PoolExhausted
+from ese.pool.database import LEDGER, MOVED, TICKET, corrupt_ledger, pool_error
+from ese.pool.ledger import Records
+from ese.pool.stamps import NAME_BYTES, Finding, Stamp, Stamps
+from ese.pool.state import state_path, state_paths
 from ese.pool.stock_records import Owner
-from ese.system.files import shown, sync
+from ese.pool.store import Store
+from ese.system.files import shown
 
-_STAMP_BYTES = 16
-_VOID = bytes(_STAMP_BYTES)
-_ADDRESS_TOKEN = bytes(_STAMP_BYTES)
-_TIME_BYTES = 8
-_SLACK_NS = 10**9
+Report = Callable[[str], object]
+warn: Report = logging.getLogger("ese").warning
+
+_REFILL = "its stock is given up, so fill it with new key to send"
+
+
+class Refusal(NamedTuple):
+    """Why a pool may not send, as in "it is a copy", and what to do."""
+
+    cause: str
+    fix: str
+    final: bool = False  # the stock is given up, or is known to be spent
+
+    def error(self, pool: Path, needed: int = 0) -> "CannotSend":
+        error = CannotSend(
+            str(pool_error(pool, f"cannot send, since {self.cause}; {self.fix}")), needed, 0, True
+        )
+        error.refusal = self
+        return error
+
+
+class CannotSend(PoolExhausted):
+    refusal: Refusal
 
 
 @cache
@@ -34,101 +52,180 @@ def machine_id() -> str:
     import machineid
 
     try:
-        # Not the library's own hash, which has changed before: a change would disown every fed pool.
+        # Not the library's own hash, which has changed before: a change would stop every fed pool.
         return hmac.new(machineid.id().encode(), b"ese", "sha256").hexdigest()
     except machineid.MachineIdNotFound:  # as in some containers, where the other checks must do
         return ""
 
 
-def _record_path(token: bytes) -> Path:
-    return state_path() / f"{token.hex()}.stamp"
-
-
-def _marker_path(token: bytes) -> Path:
-    return _record_path(token).with_suffix(".marker")
-
-
-def ledger_inode(pool: Path) -> str:
+def _ledger_inode(pool: Path) -> str:
     return str((pool / LEDGER).stat().st_ino)  # as text, since it may not fit SQLite's integers
 
 
-def _write_stamp(descriptor: int, token: bytes, stamp: bytes) -> None:
-    marker = renew_marker(_marker_path(token))
-    now = time.time_ns()
-    for _ in range(3):  # again after a stall, or if a file server keeps another time
-        os.pwrite(descriptor, stamp + now.to_bytes(_TIME_BYTES) + marker, 0)
-        written, now = now, os.fstat(descriptor).st_ctime_ns
-        if abs(now - written) < _SLACK_NS // 2:
-            break
-    sync(descriptor)
+def _stamp_of(owner: Owner) -> Stamp:
+    return Stamp(owner.stamp, owner.serial or 0, owner.identity or b"", owner.previous)
 
 
-def _read_stamp(file: FileIO, token: bytes) -> tuple[bytes, bool]:
-    """The stamp, and whether its record may have been restored."""
-    stamp, written, marker = file.read(_STAMP_BYTES), int.from_bytes(file.read(_TIME_BYTES)), file.read()
-    touched = os.fstat(file.fileno()).st_ctime_ns > written + _SLACK_NS
-    return stamp, touched and not is_same_marker(_marker_path(token), marker)
+def _unproven(cause: str, fix: str) -> Refusal:
+    return Refusal(cause, f"its stock is untouched, so {fix}, or give it up with `ese pool abandon`")
 
 
-def address_stamp(*, adopting: bool = False) -> bytes:
-    """Lasts until the state directory is restored, which may have forgotten an adoption."""
-    with state_errors(), locked(state_directory() / "address.lock"):
-        descriptor = os.open(_record_path(_ADDRESS_TOKEN), os.O_RDWR | os.O_CREAT, 0o600)
-        with FileIO(descriptor, "r+") as file:
-            stamp, restored = _read_stamp(file, _ADDRESS_TOKEN)
-            if restored:  # as a new, empty record seems to be
-                stamp = os.urandom(_STAMP_BYTES)
-            if restored or adopting:
-                _write_stamp(descriptor, _ADDRESS_TOKEN, stamp)
-    return stamp
+def examine(pool: Path, owner: Owner) -> Stamps | Refusal:
+    """The stamps that show this ledger to be the latest, or what speaks against it. This writes nothing."""
+    found = _find_stamps(owner)
+    if isinstance(found, Refusal) and found.final:
+        return found
+    if owner.machine != machine_id():
+        return _unproven("it was stocked under another machine's id", "use it on that machine")
+    if owner.inode != _ledger_inode(pool):
+        return _unproven("it is a copy, or was restored from a backup", "send with the original")
+    return found
 
 
-def new_owner(pool: Path) -> Owner:
-    """Start an outside record for this ledger on this machine."""
-    token, stamp = os.urandom(_STAMP_BYTES), os.urandom(_STAMP_BYTES)
-    with state_errors():
-        state_directory()
-        _record_path(token).touch(0o600, exist_ok=False)
-        with _record_path(token).open("r+b", buffering=0) as file:
-            _write_stamp(file.fileno(), token, stamp)  # which syncs the directory too
-    return Owner(token, machine_id(), ledger_inode(pool), stamp, stamp)
+def _find_stamps(owner: Owner) -> Stamps | Refusal:
+    refusals = []
+    for state in state_paths(owner.state):
+        stamps, record = Stamps(state, owner.token), f"its record of spent key in {shown(state)}"
+        try:
+            finding = stamps.find(_stamp_of(owner))
+        except PermissionError:
+            refusals.append(_unproven(f"this user may not read {record}", "run as the user who filled it"))
+            continue
+        except OSError as error:
+            refusals.append(_unproven(f"{record} cannot be read ({error.strerror})", "check that disk"))
+            continue
+        if finding == Finding.LATEST:
+            return stamps
+        if finding == Finding.OUTDATED:
+            cause = "key was spent after its ledger was saved, as with a restored backup or a copy"
+            refusals.insert(0, Refusal(cause, _REFILL, final=True))
+        elif finding == Finding.RESTORED:
+            refusals.append(_unproven(f"{record} was restored or altered", "put the original back"))
+        else:
+            fix = "mount that directory" if owner.state else "use it once with the HOME that filled it"
+            refusals.append(_unproven(f"{record} is missing", fix))
+    return refusals[0]
 
 
-class Title:
-    """A ledger's claim to its stock, checked against the outside record, which stays locked in `locks`."""
+def _standing(pool: Path, owner: Owner) -> Stamps | Refusal:
+    if not owner.reason:
+        return examine(pool, owner)
+    if owner.ticket and (pool / TICKET).exists():
+        return Refusal("it has not adopted its stock", "run `ese pool adopt`")
+    if owner.ticket or (pool / MOVED).exists():
+        return Refusal(owner.reason, "use the new copy or, if the move broke off, run it again")
+    return Refusal(owner.reason, _REFILL, final=True)
 
-    def __init__(self, pool: Path, owner: Owner, locks: ExitStack, *, writing: bool) -> None:
-        self.owner = owner
-        self.flaw = owner.reason or self._check(pool, locks, writing)
 
-    def _check(self, pool: Path, locks: ExitStack, writing: bool) -> str | None:
-        if self.owner.machine != machine_id():
-            return "it was stocked on another machine"
-        if self.owner.inode != ledger_inode(pool):
-            return "it is a copy, or was restored from a backup"
-        with state_errors():
-            try:
-                file = _record_path(self.owner.token).open("r+b" if writing else "rb", buffering=0)
-            except FileNotFoundError:
-                return f"its record of spent key is missing from {shown(state_path())}"
-            self._descriptor = locks.enter_context(file).fileno()
-            locks.enter_context(flocked(self._descriptor, fcntl.LOCK_EX if writing else fcntl.LOCK_SH))
-            self._stamp, restored = _read_stamp(file, self.owner.token)
-        # The previous stamp is what a crash leaves between the two writes. That lease was never used.
-        if self._stamp not in (self.owner.stamp, self.owner.previous):
-            return "its ledger and its record of spent key disagree, as after restoring a backup"
-        if restored:
-            return f"its record of spent key in {shown(state_path())} was restored or altered"
-        return None
+def refusal_of(pool: Path, records: Records) -> Refusal | None:
+    """Why the pool may not spend its stock, if so. This writes nothing."""
+    standing = (owner := records.stock.owner()) and _standing(pool, owner)
+    return standing if isinstance(standing, Refusal) else None
 
-    def restamped(self) -> Owner:
-        """The owner for the ledger to commit with a lease. `record` must follow that commit."""
-        return self.owner._replace(stamp=os.urandom(_STAMP_BYTES), previous=self._stamp)
 
-    def record(self, stamp: bytes) -> None:
-        with state_errors():
-            _write_stamp(self._descriptor, self.owner.token, stamp)
+class Transaction(NamedTuple):
+    """One that may replace the ledger's stamp."""
 
-    def void(self) -> None:
-        """From now on no version of the ledger matches."""
-        self.record(_VOID)
+    pool: Path
+    records: Records
+    after_commit: ExitStack
+
+    def stamp(self, owner: Owner, stamps: Stamps) -> Owner:
+        """Commit `owner` with a new stamp. Once the transaction has ended, no earlier ledger can send."""
+        new = self.after_commit.enter_context(stamps.replacing(_stamp_of(owner) if owner.stamp else None))
+        owner = owner._replace(
+            stamp=new.name,
+            previous=b"",
+            serial=new.serial,
+            identity=new.identity,
+            state=os.fsencode(stamps.state),
+        )
+        self.records.stock.set_owner(owner)
+        return owner
+
+    def start_owner(self, state: Path, reason: str | None = None, ticket: bytes | None = None) -> Owner:
+        owner = Owner(
+            os.urandom(NAME_BYTES), machine_id(), _ledger_inode(self.pool), b"", b"", reason, ticket
+        )
+        return self.stamp(owner, Stamps(state, owner.token))
+
+
+@contextmanager
+def transaction(store: Store) -> Iterator[Transaction]:
+    with ExitStack() as after_commit, store.ledger.writing() as records:
+        yield Transaction(store.path, records, after_commit)
+
+
+@contextmanager
+def spending(store: Store) -> Iterator[Records]:
+    """A transaction in which stock may be taken. Use that key only once this has ended. Raises CannotSend."""
+    with transaction(store) as change:
+        if not (owner := change.records.stock.owner()):
+            if change.records.stock.amounts().stock:
+                raise corrupt_ledger(store.path)
+            yield change.records
+            return
+        standing = _standing(store.path, owner)
+        if isinstance(standing, Stamps):
+            before = change.records.stock.amounts().stock
+            yield change.records
+            if change.records.stock.amounts().stock != before:
+                change.stamp(owner, standing)
+            return
+        if owner.reason or not standing.final:
+            raise standing.error(store.path)
+        change.records.stock.give_up(standing.cause)
+    raise standing.error(store.path)
+
+
+def ready_to_fill(store: Store, report: Report = warn) -> Owner:
+    """The owner of key that is added now. Raises CannotSend while the old stock's fate is open."""
+    with transaction(store) as change:
+        stock, lost = change.records.stock, 0
+        if owner := stock.owner():
+            standing = _standing(store.path, owner)
+            if isinstance(standing, Stamps):
+                is_current = owner.state == os.fsencode(standing.state)
+                return owner if is_current else change.stamp(owner, standing)
+            if not standing.final:
+                raise standing.error(store.path)
+            lost = stock.give_up(standing.cause)
+        owner = change.start_owner(state_path())
+    if lost and isinstance(standing, Refusal):
+        report(_gave_up(store.path, lost, standing.cause))
+    return owner
+
+
+def abandon(store: Store) -> int:
+    """Give up all stock and pending key, and return its bytes."""
+    with store.ledger.writing() as records:
+        _remove_own_stamps(store.path, records)
+        lost = records.stock.give_up("its stock was abandoned")
+        if not (store.path / MOVED).exists():
+            records.stock.remove_owner()
+        (store.path / TICKET).unlink(missing_ok=True)
+    return lost
+
+
+def stop_sending(store: Store, cause: str) -> None:
+    """Give up stock that is known to be in use elsewhere. A read-only pool must still decrypt."""
+    lost = 0
+    with suppress(PoolError), store.ledger.reading() as records:
+        if _remove_own_stamps(store.path, records):  # which is enough to stop it
+            lost = records.stock.unspent_bytes()
+    with suppress(PoolError), store.ledger.writing() as records:
+        lost = records.stock.give_up(cause)
+    if lost:
+        warn(_gave_up(store.path, lost, cause))
+
+
+def _remove_own_stamps(pool: Path, records: Records) -> bool:
+    """So that no backup of this ledger can send. A copy leaves the original's stamps alone."""
+    stamps = (owner := records.stock.owner()) and examine(pool, owner)
+    if isinstance(stamps, Stamps):
+        stamps.remove()
+    return isinstance(stamps, Stamps)
+
+
+def _gave_up(pool: Path, lost: int, cause: str) -> str:
+    return str(pool_error(pool, f"gave up {lost:,} bytes of stock, since {cause}; only new key can send"))

@@ -8,6 +8,8 @@ from ese.pool.access import RangeAccess
 from ese.pool.database import pool_errors
 from ese.pool.directory import is_pool, make_pool
 from ese.pool.keyfile import read_key_file
+from ese.pool.marks import erase_samples
+from ese.pool.ownership import abandon
 from ese.pool.state import has_fed_pool
 from ese.pool.stock import StockLevel
 from ese.pool.store import Store
@@ -45,6 +47,10 @@ class KeyPool(RangeAccess):
         self.source = source
         if source is not None and not self.fed:
             raise self._not_fed()
+        with store.ledger.reading() as records:
+            from_format_1 = self.fed and not records.is_upgraded()
+        if from_format_1:
+            erase_samples()
 
     @classmethod
     def create(
@@ -117,6 +123,15 @@ class KeyPool(RangeAccess):
         from ese.pool.rawkey import fill_from
 
         return fill_from(self._store, self.stock, path, role, physical)
+
+    def abandon(self) -> int:
+        """Give up all stock and pending key, which then only decrypts. Returns its bytes.
+
+        In a copy of a pool, this leaves the original as it is.
+        """
+        if not self.fed:
+            raise self._not_fed()
+        return abandon(self._store)
 
     def stock_level(self) -> StockLevel:
         """A fed pool's unspent key, and how fast it comes and goes."""

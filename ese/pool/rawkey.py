@@ -1,8 +1,7 @@
 """Stocking a pool from a file of raw key, which both sites cut into the same blocks.
 
 A file's **marks** are its blocks' ids and its last 16 bytes. They are never key, so they can be kept in the
-clear, and finding one anywhere in a later file shows that the two share key. A shorter excerpt, from
-between two marks, is found by the file's samples.
+clear, and finding one anywhere in a later file shows that the two share key.
 """
 
 from collections.abc import Collection, Iterator
@@ -14,14 +13,13 @@ import numpy as np
 from ese import limits
 from ese.errors import FileError, KeySeenBefore, UsageError
 from ese.pool import keyfile
-from ese.pool.marks import keep_samples, marks_of_others, sample_secret, samples_of
+from ese.pool.marks import marks_of_others
+from ese.pool.ownership import ready_to_fill
 from ese.pool.ranges import ID_BYTES, SLOT_BYTES, KeyRange, key_bytes
-from ese.pool.samples import WINDOW_BYTES, Sampler, among
 from ese.pool.segments import Bytes
 from ese.pool.stock import STATES, Stock, pieces_of
 from ese.pool.stock_records import Block
 from ese.pool.store import Store
-from ese.pool.titles import take_title
 from ese.system.files import StrPath, file_errors, shown
 from ese.system.randomness import RandomnessCheck
 from ese.system.sizes import format_size
@@ -41,22 +39,16 @@ def fill_from(store: Store, stock: Stock, path: StrPath, role: str, physical: bo
     with file_errors(path, "read"):
         file = Path(path).open("rb")  # noqa: SIM115
     with file, store.intake():
-        token = take_title(store) if role == "send" else None
+        owner = ready_to_fill(store) if role == "send" else None
         with store.ledger.reading() as records:
-            own = set(records.stock.marks(with_imports=bool(token)))
-        known = own.union(marks_of_others(token) if token else ())
-        earlier = samples_of(known)
-        screen, sampler = _Screen(known), Sampler(sample_secret(), (digests for _, digests in earlier))
+            own = set(records.stock.marks(with_imports=bool(owner)))
+        screen = _Screen(own.union(marks_of_others(owner) if owner else ()))
         blocks: list[Block] = []
 
         def screened() -> Iterator[bytes]:
             for data in _read(file, path):
                 if mark := screen.known_mark(data):
                     raise stock.seen_before(name, here=mark in own)
-                if not sampler.is_new(data):
-                    raise KeySeenBefore(
-                        f"{name} overlaps an earlier key file; key must never serve twice, so use new key"
-                    )
                 yield data
 
         def parts() -> Iterator[tuple[KeyRange, Bytes]]:
@@ -68,20 +60,13 @@ def fill_from(store: Store, stock: Stock, path: StrPath, role: str, physical: bo
         pieces = store.write_draft(store.not_held(parts()))
         if screen.repeats() or len({block.id for block in blocks}) < len(blocks):
             raise KeySeenBefore(f"{name} repeats itself; key must never serve twice, so use new key")
-        least = min(BLOCK_BYTES, max((stride for stride, _ in earlier), default=0)) + WINDOW_BYTES
-        if token and sampler.size < least:
-            raise FileError(
-                f"{name} is too short to be told from an excerpt of a large earlier key file; "
-                f"give a key file of {least:,} bytes or more"
-            )
-        keep_samples(screen.tail, sampler.size, sampler.stride, sampler.samples())
         marks = [screen.tail, *(block.id for block in blocks)]
-        with stock.admitting(pieces, marks, token, name) as records:
+        with stock.admitting(pieces, marks, owner, name) as records:
             new_bytes = key_bytes(piece.span for piece in pieces)
             for block in blocks:
                 records.stock.add_block(block, new_bytes)
                 new_bytes = 0  # only the sum is kept
-            records.stock.add_end_mark(screen.tail, sent=bool(token))
+            records.stock.add_end_mark(screen.tail, sent=bool(owner))
             records.clear_drafts()
     return sum(block.key_bytes for block in blocks)
 
@@ -139,7 +124,9 @@ class _Screen:
         anchors = np.flatnonzero(words & _ANCHOR_MASK == 0).tolist()
         self._samples += b"".join(window[at : at + ID_BYTES] for at in anchors)
         places = np.flatnonzero(self._filter[words & _FILTER_MASK])
-        found = (window[at : at + ID_BYTES] for at in places[among(words[places], self._starts)].tolist())
+        # Not np.isin, which would sort the marks again for each piece.
+        nearest = self._starts.take(self._starts.searchsorted(words[places]), mode="clip")
+        found = (window[at : at + ID_BYTES] for at in places[nearest == words[places]].tolist())
         return next((mark for mark in found if mark in self._marks), None)
 
     def repeats(self) -> bool:

@@ -10,11 +10,11 @@ from ese.pool.database import pool_error
 from ese.pool.leasing import exhausted
 from ese.pool.ledger import Records
 from ese.pool.marks import claim_marks
+from ese.pool.ownership import Refusal, Report, ready_to_fill, refusal_of, stop_sending
 from ese.pool.ranges import ID_BYTES, MASK_OFFSET, SLOT_BYTES, KeyRange, key_bytes, split
 from ese.pool.segments import PIECE_BYTES, Bytes, Piece
-from ese.pool.stock_records import Block, PendingBlock, State
+from ese.pool.stock_records import Block, Owner, PendingBlock, State
 from ese.pool.store import Store
-from ese.pool.titles import flaw_of, give_up, take_title, titled
 from ese.system.files import shown
 
 Role = Literal["send", "pending", "receive"]
@@ -62,10 +62,21 @@ class Stock:
         with self._store.ledger.reading() as records:
             stock, physical, pending, received, _ = records.stock.amounts()
             filling, spending = records.stock.rates()
-            if flaw := flaw_of(self._path, records):
+            if refusal := refusal_of(self._path, records):
                 stock = physical = pending = 0
         lasts = stock / spending if spending else None
-        return StockLevel(stock, physical, pending, received, filling, spending, lasts, flaw)
+        return StockLevel(
+            stock, physical, pending, received, filling, spending, lasts, refusal.cause if refusal else None
+        )
+
+    def refusal(self) -> Refusal | None:
+        with self._store.ledger.reading() as records:
+            return refusal_of(self._path, records)
+
+    def make_ready(self, report: Report) -> None:
+        """Call this before drawing key that would be lost if the pool could not take it."""
+        if self.refusal():
+            ready_to_fill(self._store, report)
 
     def add(self, material: Bytes, role: Role, *, physical: bool, key_ids: bytes = b"") -> bytes:
         """Store and sync one block of a manager's key, and return its id.
@@ -92,18 +103,32 @@ class Stock:
                 return name
             if known or (imported and role != "receive"):
                 raise self.seen_before(f"block {name.hex()}", here=True)
-            token = None if role == "receive" else take_title(self._store)
+            owner = None if role == "receive" else ready_to_fill(self._store)
             with self._store.segments.append(tails) as appender:
                 pieces = appender.write(self._store.not_held(pieces_of(name, rest)))
-                with self.admitting(pieces, [name], token, f"block {name.hex()}") as records:
+                with self.admitting(pieces, [name], owner, f"block {name.hex()}") as records:
                     records.set_tail(appender.segment, appender.end)
                     records.stock.add_block(block, key_bytes(piece.span for piece in pieces), key_ids)
         return name
 
     def pending(self) -> list[PendingBlock]:
-        """Oldest first. A pool that cannot send has none."""
+        """Oldest first."""
         with self._store.ledger.reading() as records:
-            return [] if flaw_of(self._path, records) else records.stock.pending()
+            return records.stock.pending()
+
+    def confirmed(self) -> list[bytes]:
+        with self._store.ledger.reading() as records:
+            return records.stock.confirmed()
+
+    def remove_confirmed(self, blocks: Iterable[bytes]) -> int:
+        """Never send with these blocks, which the peer lacks. Returns the bytes of stock that they held."""
+        with self._store.ledger.writing() as records:
+            return sum(map(records.stock.remove_confirmed, blocks))
+
+    def not_received(self, blocks: Iterable[bytes]) -> list[bytes]:
+        with self._store.ledger.reading() as records:
+            known = ((block, records.stock.block(block)) for block in blocks)
+            return [block for block, found in known if not found or found.state != State.RECEIVED]
 
     def role(self, block: bytes) -> str | None:
         """One of "owned", "pending", "received", "disowned" and "dropped", or None if it was never added."""
@@ -119,37 +144,36 @@ class Stock:
             raise KeyNotFound(f"the pool {shown(self._path)} lacks block {block.hex()}; collect it first")
         return known.tag
 
-    def confirm(self, block: bytes, tag: bytes, *, supersede: bool = False) -> bool:
-        """Make a pending block spendable. False if it is not pending; DamagedFile if the tag is wrong.
+    def is_tag_of(self, block: bytes, tag: bytes | None) -> bool:
+        with self._store.ledger.reading() as records:
+            return _has_tag(records.stock.block(block), tag)
 
-        With `supersede`, what is left of the blocks confirmed before it will only decrypt.
-        """
-        with titled(self._store) as (records, title):
+    def confirm(self, block: bytes, tag: bytes) -> bool:
+        """Make a pending block spendable. False if it is not pending; DamagedFile if the tag is wrong."""
+        with self._store.ledger.writing() as records:
             known = records.stock.block(block)
-            if not title or not known or known.state != State.PENDING:
+            if not known or known.state != State.PENDING:
                 return False
-            if not compare_digest(known.tag or b"", tag):
+            if not _has_tag(known, tag):
                 raise DamagedFile(
                     f"the receipt for block {block.hex()} is forged, or the peer holds other key under "
                     "that id; check that both key managers serve the same link"
                 )
-            if supersede:
-                records.stock.unshelve_confirmed()
             records.stock.settle(known, State.OWNED)
         return True
 
     def drop(self, block: bytes) -> bool:
         """Destroy a pending block. False if it is not pending."""
-        with self._store.custody(), titled(self._store) as (records, title):
+        with self._store.custody(), self._store.ledger.writing() as records:
             known = records.stock.block(block)
-            if not title or not known or known.state != State.PENDING:
+            if not known or known.state != State.PENDING:
                 return False
             records.stock.settle(known, State.DROPPED)
             records.add_burn([], records.pieces(KeyRange(block, MASK_OFFSET, SLOT_BYTES + known.key_bytes)))
         return True
 
-    def exhausted(self, needed: int, available: int, pending: int, disowned: str | None) -> PoolExhausted:
-        return exhausted(self._path, needed, available, pending, disowned=disowned)
+    def exhausted(self, needed: int, available: int, pending: int) -> PoolExhausted:
+        return exhausted(self._path, needed, available, pending)
 
     def witness(self, tag_key: KeyRange, nonce: bytes, others: Sequence[KeyRange]) -> None:
         """Stop sending if a frame that has just verified used owned key, and was not made by this pool."""
@@ -158,18 +182,19 @@ class Stock:
             owner = records.stock.owner()
             if not owner or owner.reason or not _made_elsewhere(records, tag_key, nonce, others):
                 return
-        give_up(self._store, _MADE_ELSEWHERE)
+        stop_sending(self._store, _MADE_ELSEWHERE)
 
     @contextmanager
     def admitting(
-        self, pieces: Iterable[Piece], marks: Iterable[bytes], token: bytes | None, what: str
+        self, pieces: Iterable[Piece], marks: list[bytes], owner: Owner | None, what: str
     ) -> Iterator[Records]:
         """The transaction that adds synced key. Key to send is first claimed outside the pool."""
-        with titled(self._store) as (records, title):
-            if token:
-                if not title or title.owner.token != token:
+        with self._store.ledger.writing() as records:
+            if owner:
+                now = records.stock.owner()
+                if not now or now.reason or now.token != owner.token:
                     raise pool_error(self._path, "lost its stock while it was being filled; fill it again")
-                if not claim_marks(marks, token):
+                if not claim_marks(marks, owner):
                     raise self.seen_before(what, here=False)
             records.add_pieces(pieces)
             yield records
@@ -179,6 +204,10 @@ class Stock:
         return KeySeenBefore(
             f"{what} holds key that {where} before; key must never serve twice, so use new key"
         )
+
+
+def _has_tag(block: Block | None, tag: bytes | None) -> bool:
+    return bool(block and block.tag and tag and compare_digest(block.tag, tag))
 
 
 def _made_elsewhere(records: Records, tag_key: KeyRange, nonce: bytes, others: Sequence[KeyRange]) -> bool:

@@ -59,9 +59,12 @@ class Owner(NamedTuple):
     machine: str
     inode: str
     stamp: bytes
-    previous: bytes
-    reason: str | None = None  # why the stock is no longer owned
-    ticket: bytes | None = None  # the digest of the ticket that adopts it
+    previous: bytes  # only in format 1
+    reason: str | None = None  # why the stock may not be spent
+    ticket: bytes | None = None  # the digest of the ticket that moves it, or that brought it
+    state: bytes | None = None  # the directory of the outside record; format 1 lacks this and the rest
+    serial: int | None = None
+    identity: bytes | None = None
 
 
 class Amounts(NamedTuple):
@@ -104,11 +107,14 @@ class StockRecords:
 
     def owner(self) -> Owner | None:
         row = self._row("SELECT * FROM owner")
-        return Owner(*row[:7]) if row else None
+        return Owner(*row) if row else None
 
     def set_owner(self, owner: Owner) -> None:
-        self._sql.execute("INSERT OR REPLACE INTO owner (rowid, token, machine, inode, stamp, previous, "
-                          "reason, ticket) VALUES (1, ?, ?, ?, ?, ?, ?, ?)", owner)  # fmt: skip
+        self.remove_owner()
+        self._sql.execute(f"INSERT INTO owner VALUES ({', '.join('?' * len(owner))})", owner)
+
+    def remove_owner(self) -> None:
+        self._sql.execute("DELETE FROM owner")
 
     def block(self, block: bytes) -> Block | None:
         row = self._row("SELECT state, length, physical, tag FROM blocks WHERE block = ?", block)
@@ -163,24 +169,38 @@ class StockRecords:
         else:
             self._count(stocked=-block.key_bytes)
 
-    def disown(self) -> None:
-        """Keep all key for decrypting only. Nothing leads back from this state."""
+    def unspent_bytes(self) -> int:
+        amounts = self.amounts()
+        return amounts.stock + amounts.pending
+
+    def give_up(self, reason: str) -> int:
+        """Keep all key for decrypting only, and return the bytes of it that were unspent."""
+        lost = self.unspent_bytes()
         self._sql.execute(
             "UPDATE blocks SET state = ? WHERE state IN (?, ?)", (State.DISOWNED, State.OWNED, State.PENDING)
         )
         self._sql.execute("DELETE FROM stock")
         self._sql.execute("DELETE FROM pending")
         self._sql.execute("UPDATE feed SET stock = 0, physical = 0, pending = 0")
+        self._sql.execute("UPDATE owner SET reason = ?, ticket = NULL", (reason,))
+        return lost
 
-    def unshelve_confirmed(self) -> None:
-        """Take out of stock all key that came by a receipt. Key from files stays."""
-        self._sql.execute(
-            "DELETE FROM stock WHERE (SELECT tag FROM blocks WHERE block = stock.block) NOT NULL"
+    def confirmed(self) -> list[bytes]:
+        """The blocks in stock that came by a receipt, oldest first."""
+        query = (
+            "SELECT block FROM stock CROSS JOIN blocks USING (block) WHERE tag NOT NULL ORDER BY stock.rowid"
         )
-        self._sql.execute(
-            """UPDATE feed SET (stock, physical) = (
-               SELECT coalesce(sum(high - low), 0), coalesce(sum((high - low) * physical), 0) FROM stock)"""
-        )
+        return [block for (block,) in self._sql.execute(query)]
+
+    def remove_confirmed(self, block: bytes) -> int:
+        """Take what is left of such a block out of stock, and return its bytes."""
+        query = """SELECT high - low, stock.physical FROM stock CROSS JOIN blocks USING (block)
+                   WHERE block = ? AND tag NOT NULL"""
+        size, physical = self._row(query, block) or (0, False)
+        if size:
+            self._sql.execute("DELETE FROM stock WHERE block = ?", (block,))
+            self._count(stock=-size, physical=-size * physical)
+        return int(size)
 
     def is_unspent(self, span: KeyRange) -> bool:
         """Whether any of `span` is in stock or pending."""

@@ -49,14 +49,22 @@ def key_files():
         yield name, data, "cut or altered"
 
 
-def _wrap(magic, records, version=1, count=None):
-    body = struct.pack("<14sH8sI", magic, version, bytes(8), count or len(records)) + b"".join(records)
+def _wrap(magic, records, version=2, count=None, listed=bytes(4)):
+    body = (
+        struct.pack("<14sH8sI", magic, version, bytes(8), count or len(records)) + b"".join(records) + listed
+    )
     return body + hashlib.sha256(body).digest()[:16]
 
 
 def _lists(magic, entry):
     yield "control", _wrap(magic, [entry]), None
-    yield "newer", _wrap(magic, [entry], version=2), "version 2"
+    yield "control-version-1", _wrap(magic, [entry], version=1, listed=b""), None
+    yield "control-listed", _wrap(magic, [entry], listed=b"\1\0\0\0" + b"s" * 16), None
+    yield "newer", _wrap(magic, [entry], version=3), "version 3"
+    yield "list-in-version-1", _wrap(magic, [entry], version=1), "bytes follow"
+    yield "list-cut", _wrap(magic, [entry], listed=b"\1\0\0\0"), "cut short"
+    yield "list-too-long", _wrap(magic, [entry], listed=b"\xff" * 4), "lists over"
+    yield "listed-and-recorded", _wrap(magic, [entry], listed=b"\1\0\0\0" + BLOCK), "block twice"
     yield "copied-as-text", _wrap(magic, [entry]).replace(b"\r\n", b"\n"), "copied as text"
     yield "flipped", flipped(_wrap(magic, [entry]), 30), "checksum"
     yield "cut", _wrap(magic, [entry[:-1]]), "cut short"

@@ -1,0 +1,154 @@
+"""The record, outside a ledger, of which version of that ledger is the latest.
+
+A stamp is an empty file. The ledger holds its name, and an identity that no copy of the file can have.
+Each spend replaces the stamp before its key is used, so a restored ledger names a file that is gone, or
+of which only a copy is left.
+"""
+
+import fcntl
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from enum import Enum, auto
+from pathlib import Path
+from typing import NamedTuple
+
+from ese.errors import PoolError
+from ese.pool.locks import locked
+from ese.pool.state import state_errors
+from ese.system.files import make_folder, shown, sync_directory
+
+NAME_BYTES = 16
+
+_FILE_NAME = re.compile(r"([0-9]+)-[0-9a-f]{32}")
+_GET_GENERATION = 0x80087601  # Linux's FS_IOC_GETVERSION
+_NUMBER_BYTES = 8
+_SECOND_NS = 10**9
+_COARSEST_CLOCK_SECONDS = 2
+
+
+class Stamp(NamedTuple):
+    name: bytes
+    serial: int = 0  # counts the stamps of one ledger; 0 stands for a record of pool format 1
+    identity: bytes = b""
+    previous: bytes = b""  # format 1 only: the name that a crash may have left in the record
+
+
+class Finding(Enum):
+    LATEST = auto()
+    OUTDATED = auto()  # a later version of the ledger has spent key
+    MISSING = auto()
+    RESTORED = auto()  # the record is a copy, or older than the ledger, so it proves nothing
+
+
+class Stamps:
+    """Those of the ledger that holds `token`."""
+
+    def __init__(self, state: Path, token: bytes) -> None:
+        self.state = state
+        self._folder = state / token.hex()
+        self._format_1 = self._folder.with_suffix(".stamp"), self._folder.with_suffix(".marker")
+
+    def find(self, stamp: Stamp) -> Finding:
+        """Writes nothing, and may raise OSError."""
+        with suppress(FileNotFoundError, NotADirectoryError):
+            if not stamp.serial:
+                return self._find_format_1(stamp)
+            if identities := _identities(self._path(stamp)):
+                return Finding.LATEST if stamp.identity in identities else Finding.RESTORED
+        if not (serials := self._serials().values()):
+            return Finding.MISSING
+        return Finding.OUTDATED if max(serials) > stamp.serial else Finding.RESTORED
+
+    @contextmanager
+    def replacing(self, current: Stamp | None) -> Iterator[Stamp]:
+        """Gives a new stamp to commit. Only if the block ends cleanly do the others stop counting."""
+        with state_errors(self.state):
+            make_folder(self._folder)
+            with locked(self._folder / "lock"):
+                # Under the lock, since a cloned disk can hold a ledger that passes for the same one.
+                if current and self.find(current) != Finding.LATEST:
+                    raise PoolError(f"the record of spent key in {shown(self.state)} just changed; try again")
+                stamp = self._create(current.serial + 1 if current else 1)
+                yield stamp
+                self.remove(keeping=stamp)
+
+    def remove(self, keeping: Stamp | None = None) -> None:
+        kept = keeping and self._path(keeping)
+        with state_errors(self.state):
+            for paths in (self._serials().keys() - {kept}, self._format_1):
+                removed = [path for path in paths if path and _spoil_and_remove(path)]
+                if removed:
+                    sync_directory(removed[0].parent)
+
+    def _path(self, stamp: Stamp) -> Path:
+        return self._folder / f"{stamp.serial}-{stamp.name.hex()}"
+
+    def _serials(self) -> dict[Path, int]:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            names = ((path, _FILE_NAME.fullmatch(path.name)) for path in self._folder.iterdir())
+            return {path: int(match[1]) for path, match in names if match}
+        return {}
+
+    def _create(self, serial: int) -> Stamp:
+        path = self._path(stamp := Stamp(os.urandom(NAME_BYTES), serial))
+        path.touch(0o600, exist_ok=False)
+        folder = self._folder.stat()
+        if path.stat().st_uid != folder.st_uid:  # as under sudo
+            with suppress(PermissionError):
+                os.chown(path, folder.st_uid, folder.st_gid)
+        identity, *weaker = _identities(path)
+        if not weaker and path.stat().st_ctime_ns % _SECOND_NS == 0:
+            time.sleep(_COARSEST_CLOCK_SECONDS)  # or a copy could get the same inode in the same tick
+        sync_directory(self._folder)
+        return stamp._replace(identity=identity)
+
+    def format_1_name(self) -> bytes:
+        """The name in a record of pool format 1, or nothing."""
+        with suppress(FileNotFoundError):
+            return self._format_1[0].read_bytes()[:NAME_BYTES]
+        return b""
+
+    def _find_format_1(self, stamp: Stamp) -> Finding:
+        """That record holds a name, the time when it was written, and the identity of a marker file."""
+        record, marker = self._format_1
+        data = record.read_bytes()
+        name, written, identity = (
+            data[:NAME_BYTES],
+            data[NAME_BYTES:][:_NUMBER_BYTES],
+            data[NAME_BYTES:][_NUMBER_BYTES:],
+        )
+        genuine = record.stat().st_ctime_ns <= int.from_bytes(written) + _SECOND_NS
+        if identity:  # only where the file system tells generations
+            # The marker was replaced before the record was written, so a crash can part the two.
+            genuine &= name == stamp.previous != stamp.name
+            with suppress(FileNotFoundError):
+                genuine |= identity in _identities(marker)
+        if not genuine:
+            return Finding.RESTORED
+        return Finding.LATEST if name in (stamp.name, stamp.previous) else Finding.OUTDATED
+
+
+def _identities(path: Path) -> list[bytes]:
+    """What tells this very file from a copy, best first. A spoilt file has none.
+
+    An inode's number comes back, but not with the generation that the file system gave it, and both outlast
+    a chown. No program can set a change time either, but a chown moves that.
+    """
+    with path.open("rb", buffering=0) as file:
+        status = os.fstat(file.fileno())
+        inode, generation = status.st_ino.to_bytes(_NUMBER_BYTES), b""
+        with suppress(OSError):
+            generation = fcntl.ioctl(file, _GET_GENERATION, bytes(_NUMBER_BYTES))
+    by_time = b"%b@%d" % (inode, status.st_ctime_ns)
+    return [] if status.st_size else [inode + generation, by_time] if any(generation) else [by_time]
+
+
+def _spoil_and_remove(path: Path) -> bool:
+    with suppress(FileNotFoundError):
+        os.truncate(path, 1)  # a backup made of hard links could bring back this very file
+        path.unlink()
+        return True
+    return False
