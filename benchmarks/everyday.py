@@ -107,7 +107,7 @@ def functions() -> Steps:
     ):
         yield name, partial(finish, getattr(ese, name)(paths, pool="batch", **more))
     yield "export_key", partial(ese.export_key, "a.ese", "key")
-    yield "burn_key", partial(ese.burn_key, "a.ese")
+    yield "burn_key", partial(ese.burn_key, "a.ese", others="keep")
 
 
 def finish(results: Iterator[ese.FileResult]) -> None:

@@ -3,26 +3,38 @@
 from __future__ import annotations
 
 import re
-import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 import click
 
-from ese.cli.common import open_pool, pool_option, public_option, say
+from ese.cli import batch, log_lines
+from ese.cli.common import complain, open_pool, pool_option, public_option, say
 from ese.errors import Error, UsageError
 from ese.system.files import shown
 from ese.system.sizes import format_size
 
 if TYPE_CHECKING:
-    from ese.custody import Claim
+    from ese.custody import Attempt, Claim
     from ese.pool import KeyPool
     from ese.pool.history import LeaseRecord
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
 _FILE = click.Path(readable=False)  # the library words the errors
 _LEASE_SPAN = re.compile(r"(\d{1,18})(?:-(\d{1,18}))?", re.ASCII)
+
+_file_ids = click.option(
+    "--file-id",
+    "file_ids",
+    multiple=True,
+    metavar="HEX",
+    help="The file with this id, from `ese inspect` or the log. May be repeated.",
+)
+_written_to = click.option(
+    "--output", type=_FILE, metavar="PATH", help="Every file ever written to PATH, or beneath that folder."
+)
 
 
 def _for_files(command: _Command) -> _Command:
@@ -60,14 +72,14 @@ def export(
     force: bool,
 ) -> None:
     """Write the key of some files, for another pool."""
-    from ese.custody import export_key
+    from ese.custody import ExportNotLogged, export_key
 
     if not files + more_files:
         raise UsageError("name the encrypted files, or folders of them, with --for")
-    if output == "-" and sys.stdout.isatty():
-        raise UsageError("will not write key to a terminal; name a file with -o, or use a pipe")
-    name, dst = ("standard output", sys.stdout.buffer) if output == "-" else (output, output)
-    with open_pool(directory) as keys:
+    name, dst = "standard output" if output == batch.STANDARD else output, batch.output_for(output)
+    with open_pool(directory) as keys, warnings.catch_warnings():
+        warnings.simplefilter("always", ExportNotLogged)
+        warnings.showwarning = lambda message, *_, **__: complain(str(message))
         size = export_key(files + more_files, dst, pool=keys, public=public, force=force)
     click.echo(
         f"Exported {format_size(size)} of key to {shown(name)}. "
@@ -91,82 +103,101 @@ def import_(keyfile: str, directory: Path | None) -> None:
 
 @click.command()
 @pool_option
-@click.option("--output", type=_FILE, metavar="PATH", help="Only the leases of files written to PATH.")
-@click.option("--json", "as_json", is_flag=True, help="Print one line of JSON for each lease.")
-def log(directory: Path | None, output: str | None, as_json: bool) -> None:
+@_written_to
+@_file_ids
+@click.option("--exports", "of_exports", is_flag=True, help="List the exports, not the leases.")
+@click.option("--json", "as_json", is_flag=True, help="Print one line of JSON for each lease or export.")
+def log(
+    directory: Path | None, output: str | None, file_ids: tuple[str, ...], of_exports: bool, as_json: bool
+) -> None:
     """List the leases: one for each chunk encrypted."""
-    from ese.custody import leases
+    from ese.custody.finding import exports, id_spans, leases, perhaps_written_to
     from ese.pool import history
 
     with open_pool(directory) as keys:
-        if not as_json:
-            click.echo(f"{'lease':>8}  {'time':20}  {'key':>10}  {'state':6}  output")
-        for lease in leases(keys, output=output):
-            click.echo(history.as_json(lease) if as_json else _as_line(lease))
-
-
-def _as_line(lease: LeaseRecord) -> str:
-    state = "held" if lease.held else "burned"
-    output = shown(lease.output) if lease.output else "(erased)" if lease.erased_output else "(no name)"
-    return f"{lease.id:8}  {lease.time:%FT%TZ}  {format_size(lease.key_bytes):>10}  {state:6}  {output}"
+        if of_exports:
+            made = exports(keys, output=output, file_id=file_ids or None)
+            lines = map(history.export_as_json, made) if as_json else log_lines.export_table(made)
+        else:
+            granted = leases(keys, output=output, file_id=file_ids or None)
+            lines = map(history.as_json, granted) if as_json else log_lines.lease_table(granted)
+        for line in lines:
+            click.echo(line)
+        if output is not None and (unsure := perhaps_written_to(keys, output)):
+            say(
+                f"Not shown: leases {id_spans(unsure)}, which ese 0.1 wrote through a link, "
+                "perhaps to this place. See the whole log."
+            )
 
 
 @click.command()
 @_for_files
-@click.option("--output", type=_FILE, metavar="PATH", help="All leases of files that were written to PATH.")
+@_written_to
+@_file_ids
 @click.option("--lease", "spans", multiple=True, metavar="ID", help="Leases from `pool log`: 7, or 7,9-12.")
 @click.option("--log", "logged", type=_FILE, metavar="FILE", help="Lines of the sender's `pool log --json`.")
+@click.option(
+    "--others",
+    type=click.Choice(["burn", "keep"]),
+    help="What to do with other attempts at the same sources. Default: ask, and fail if they remain.",
+)
 @pool_option
 @public_option
-@click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
+@click.option("-y", "--yes", is_flag=True, help="Burn what is named without asking, but no other attempts.")
 def burn(
     files: tuple[str, ...],
     more_files: tuple[str, ...],
     output: str | None,
+    file_ids: tuple[str, ...],
     spans: tuple[str, ...],
     logged: str | None,
+    others: Literal["burn", "keep"] | None,
     directory: Path | None,
     public: str | None,
     yes: bool,
 ) -> None:
     """Destroy the key of some files, for good.
 
-    Name the files with --for or, once they are gone, with --output or --lease; at a peer site, with --log.
+    Name the files with --for or, once they are gone, with --output, --file-id or --lease; at a peer site,
+    with --log.
     """
     from ese import custody
 
-    if sum([bool(files), output is not None, bool(spans), logged is not None]) != 1 or (
-        more_files and not files
-    ):
+    ways = [bool(files), output is not None, bool(file_ids), bool(spans), logged is not None]
+    if sum(ways) != 1 or (more_files and not files):
         raise UsageError(
-            "name what to burn in one way: --for FILE..., --output PATH, --lease ID or --log FILE"
+            "name what to burn in one way: "
+            "--for FILE..., --output PATH, --file-id HEX, --lease ID or --log FILE"
         )
-
-    def confirm(what: str, lines: list[str]) -> bool:
-        say("\n".join([f"This destroys the key in {shown(keys.path)} for {what}:", *lines]))
-        if not (yes or _ask()):
-            raise Error("nothing was burned; answer y, or pass --yes, to burn")
-        return True
-
-    def confirm_files(claims: Sequence[Claim]) -> bool:
-        lines = [f"  {format_size(claim.key_bytes):>10}  {shown(claim.path)}" for claim in claims]
-        return confirm("these files and all their copies", lines)
-
-    def confirm_leases(leases: Sequence[LeaseRecord]) -> bool:
-        return confirm("these leases", [*map(_as_line, leases), *_left_over(keys, leases)])
+    if others and (spans or logged is not None):
+        raise UsageError("--lease and --log burn only what they name; leave out --others")
 
     with open_pool(directory) as keys:
-        if files:
-            size = custody.burn_key(files + more_files, pool=keys, public=public, confirm=confirm_files)
-        elif logged is not None:
-            size = custody.burn_logged(
-                logged,
-                pool=keys,
-                confirm=lambda leases: confirm("these leases of the sender", [*map(_as_line, leases)]),
-            )
-        else:
-            ids = _lease_ids(spans) if output is None else _leases_of(keys, output)
-            size = custody.burn_leases(ids, pool=keys, confirm=confirm_leases)
+        ask = _Questions(keys, yes, others)
+        try:
+            if files:
+                size = custody.burn_key(
+                    files + more_files, pool=keys, public=public, confirm=ask.files, others=ask.others
+                )
+            elif logged is not None:
+                size = custody.burn_logged(logged, pool=keys, confirm=ask.senders_leases)
+            elif spans:
+                size = custody.burn_leases(_lease_ids(spans), pool=keys, confirm=ask.single_leases)
+            else:
+                size = custody.burn_written(
+                    pool=keys, output=output, file_id=file_ids or None, confirm=ask.leases, others=ask.others
+                )
+        except custody.OthersRemain as rest:
+            command = log_lines.burn_command(keys.path, rest.attempts, yes)
+            if others != "keep":
+                done = "only the named key was burned" if rest.burned_bytes else "nothing was burned"
+                raise Error(
+                    f"{done}, and the other attempts above stay readable; burn them with: {command}"
+                ) from None
+            say(f"Keeping those, which stay readable. To burn them: {command}")
+            if not (size := rest.burned_bytes):
+                say("Nothing was burned.")
+                return
     if logged is not None and not size:
         say(f"{shown(keys.path)} holds none of that key: it was burned already, or never came here.")
         return
@@ -177,6 +208,42 @@ def burn(
     )
 
 
+class _Questions:
+    """Shows what a burn would destroy, and asks unless an option has answered."""
+
+    def __init__(self, keys: KeyPool, yes: bool, others: str | None) -> None:
+        self._keys = keys
+        self._yes = yes
+        self._others = others
+
+    def files(self, claims: Sequence[Claim]) -> bool:
+        lines = [f"  {format_size(claim.key_bytes):>10}  {shown(claim.path)}" for claim in claims]
+        return self._confirm("these files", [*lines, *log_lines.out_of_reach(claims)])
+
+    def leases(self, leases: Sequence[LeaseRecord]) -> bool:
+        return self._confirm("these leases", log_lines.doomed(leases))
+
+    def single_leases(self, leases: Sequence[LeaseRecord]) -> bool:
+        return self._confirm("these leases", [*log_lines.doomed(leases), *_left_over(self._keys, leases)])
+
+    def senders_leases(self, leases: Sequence[LeaseRecord]) -> bool:
+        return self._confirm("these leases of the sender", log_lines.doomed(leases))
+
+    def others(self, attempts: Sequence[Attempt]) -> bool:
+        say("The pool also holds key for what may be other attempts at the same source:")
+        leases = [lease for attempt in attempts for lease in attempt.leases]
+        say("\n".join([*map(log_lines.attempt_line, attempts), *log_lines.out_of_reach(leases)]))
+        if self._others or self._yes:
+            return self._others == "burn"
+        return _ask("A name may have been reused for other data. Burn these too?")
+
+    def _confirm(self, what: str, lines: list[str]) -> bool:
+        say("\n".join([f"This destroys the key in {shown(self._keys.path)} for {what}:", *lines]))
+        if not (self._yes or _ask("It cannot be undone. Burn?")):
+            raise Error("nothing was burned; answer y, or pass --yes, to burn")
+        return True
+
+
 def _lease_ids(spans: Sequence[str]) -> Iterator[int]:
     for span in ",".join(spans).split(","):
         match = _LEASE_SPAN.fullmatch(span.strip())
@@ -185,31 +252,24 @@ def _lease_ids(spans: Sequence[str]) -> Iterator[int]:
         yield from ids
 
 
-def _leases_of(keys: KeyPool, output: str) -> Iterator[int]:
-    from ese.custody import leases
-
-    if ids := [lease.id for lease in leases(keys, output=output)]:
-        return iter(ids)
-    raise UsageError(f"this pool wrote nothing to {shown(output)}; give the path that `ese pool log` shows")
-
-
 def _left_over(keys: KeyPool, doomed: Sequence[LeaseRecord]) -> list[str]:
     """Warnings, since burning one chunk's lease does not erase the other chunks."""
     from ese.custody import leases
 
-    ids, outputs = {lease.id for lease in doomed}, {lease.output for lease in doomed}
+    ids, files = {lease.id for lease in doomed}, {lease.file_id or lease.output for lease in doomed} - {None}
     spared = {
-        each.output for each in leases(keys) if each.output in outputs and each.held and each.id not in ids
+        f"Other leases of file {each.file_id} will remain; --file-id burns them all."
+        if each.file_id
+        else f"Other leases of {log_lines.output_of(each)} will remain; --output burns them all."
+        for each in leases(keys)
+        if (each.file_id or each.output) in files and each.held and each.id not in ids
     }
-    return [
-        f"Other leases of {shown(output)} will remain; --output burns them all."
-        for output in sorted(filter(None, spared))
-    ]
+    return sorted(spared)
 
 
-def _ask() -> bool:
+def _ask(question: str) -> bool:
     try:
-        return click.confirm("It cannot be undone. Burn?", err=True)
+        return click.confirm(question, err=True)
     except click.Abort as abort:
         if not isinstance(abort.__context__, EOFError):
             raise

@@ -44,7 +44,7 @@ class Cluster:
                 open_sink(dst, force=force, source=source) as sink,
                 Workspace.inside(self._pool.path) as workspace,
             ):
-                leaser = Leaser(self._pool, options, sink.path)
+                leaser = Leaser(self._pool, options, sink.path, source)
                 check_supplies(source, self._pool, options)
                 return SpreadEncryptor(
                     job, workspace, self._workers, self._pool, leaser, sink, self._progress

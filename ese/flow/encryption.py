@@ -25,7 +25,7 @@ Progress = Callable[[int, int], object]  # is told of further bytes of input, an
 def encrypt_stream(
     source: Source, sink: Sink, pool: KeyPool, options: Options, progress: Progress | None = None
 ) -> EncryptionReport:
-    encryptor = Encryptor(sink, pool, options)
+    encryptor = Encryptor(sink, pool, options, source)
     encryptor.progress = progress
     check_supplies(source, pool, options)
     with encryptor.pipeline:
@@ -45,8 +45,8 @@ class Encryptor:
 
     progress: Progress | None = None
 
-    def __init__(self, sink: Sink, pool: KeyPool, options: Options) -> None:
-        self._leaser = Leaser(pool, options, sink.path)
+    def __init__(self, sink: Sink, pool: KeyPool, options: Options, source: Source | None = None) -> None:
+        self._leaser = Leaser(pool, options, sink.path, source)
         self._sink = sink
         self._pool = pool
         self._options = options

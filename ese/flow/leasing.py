@@ -11,9 +11,11 @@ from ese.estimators.credit import Assessment, Credit
 from ese.options import Options
 from ese.pool import KeyPool
 from ese.pool.leasing import HistoryChanged, Sighting
+from ese.pool.names import SourceDigests, real_name
 from ese.pool.ranges import KeyRange, Lease
 from ese.schemes import Padding, choose_padding, public_bytes
 from ese.system.pipeline import pause
+from ese.system.streams import Source
 
 _POLL_SECONDS = 0.2
 
@@ -32,12 +34,13 @@ class Leaser:
 
     header: Header  # made anew with each lease for frame 0
 
-    def __init__(self, pool: KeyPool, options: Options, output: str | None) -> None:
+    def __init__(self, pool: KeyPool, options: Options, output: str | None, source: Source | None) -> None:
         pool.check_output(output)
         check_not_output(options.public, output)
         self._pool = pool
         self._options = options
-        self._output = output
+        self._output = real_name(output)
+        self._source = SourceDigests.of(source.name, source.status) if source and source.status else None
         self._file_id = os.urandom(FILE_ID_BYTES)
         self._scheme = options.scheme
         self._public_file = None if options.public is None else VettedPublicFile(options.public)
@@ -103,6 +106,7 @@ class Leaser:
                     sighting=Sighting(levels, sought, seen),
                     nonce=nonce,
                     file_id=self._file_id,
+                    source=self._source,
                     physical_only=not first and self.header.physical_key,
                 )
             except HistoryChanged:  # `seen` only grows, so this ends

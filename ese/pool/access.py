@@ -9,7 +9,8 @@ from ese.pool.database import pool_error
 from ese.pool.grouping import GroupCommit
 from ese.pool.keyfile import Write, write_key_file
 from ese.pool.leasing import HistoryChanged, Request, Sighting, lease_from_stock, lease_new_key
-from ese.pool.ledger import Finish, Records
+from ese.pool.ledger import ExportedFile, Finish, Records
+from ese.pool.names import SourceDigests
 from ese.pool.ranges import (
     KEY_OFFSET,
     MAX_BLOCK_BYTES,
@@ -67,6 +68,7 @@ class RangeAccess(KeyReader):
         sighting: Sighting | None = None,
         nonce: bytes | None = None,
         file_id: bytes | None = None,
+        source: SourceDigests | None = None,
         physical_only: bool = False,
     ) -> Lease:
         """Spend `slots` aligned slots and `pad_bytes` more. The key, then its record, are synced first.
@@ -85,7 +87,7 @@ class RangeAccess(KeyReader):
                 if records.seen(sighting.sought) != sighting.seen:
                     raise HistoryChanged
                 records.add_fingerprints(sighting.fingerprints)
-            records.add_lease(spans, output, nonce, file_id)
+            records.add_lease(spans, output, nonce, file_id, source)
 
         return self._leases.submit(Request(slots, pad_bytes, physical_only, note))
 
@@ -118,6 +120,11 @@ class RangeAccess(KeyReader):
         with self._store.ledger.reading() as records:
             return any(map(records.leased, nameable([span])))
 
+    def lease_ids(self, ranges: Iterable[KeyRange]) -> set[int]:
+        """The leases that spent any of `ranges`. Key that this pool only received has none."""
+        with self._store.ledger.reading() as records:
+            return records.lease_ids(nameable(ranges))
+
     def leased_for(self, file_id: bytes) -> list[KeyRange]:
         """All key that this pool spent on a container. Leases of format 1 name none."""
         with self._store.ledger.reading() as records:
@@ -146,6 +153,15 @@ class RangeAccess(KeyReader):
         with self._store.ledger.reading() as records:
             spans = nameable(ranges)
             return union(p.span.between(s.offset, s.end) for s in spans for p in records.pieces(s))
+
+    def log_exports(self, destination: str | None, files: Iterable[ExportedFile]) -> None:
+        with self._store.ledger.writing() as records:
+            records.add_exports(destination, files)
+
+    def export_ids(self, ranges: Iterable[KeyRange]) -> set[int]:
+        """The logged exports of the files that use `ranges`."""
+        with self._store.ledger.reading() as records:
+            return records.export_ids(nameable(ranges))
 
     def export_ranges(self, ranges: Iterable[KeyRange], write: Write) -> int:
         """Write a key file with `ranges` and their blocks' masks. Returns the bytes of key, less masks.

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from ese.pool.database import Database, corrupt_ledger
-from ese.pool.ranges import KeyRange, key_bytes
+from ese.pool.names import ERASED, SourceDigests, erased_name
+from ese.pool.ranges import SLOT_BYTES, KeyRange, key_bytes
 from ese.pool.segments import PIECE_BYTES, SEGMENT_BYTES, Piece
 from ese.pool.stock_records import StockRecords
 
@@ -40,6 +41,10 @@ _UPGRADE = """
 ALTER TABLE leases ADD COLUMN file_id BLOB;
 ALTER TABLE leases ADD COLUMN source BLOB;
 CREATE INDEX leases_by_file ON leases (file_id);
+CREATE TABLE exports (id INTEGER PRIMARY KEY, time INTEGER, destination BLOB, file BLOB, file_id BLOB);
+CREATE TABLE exported (block BLOB, start INTEGER, export INTEGER,
+                       PRIMARY KEY (block, start, export)) WITHOUT ROWID;
+CREATE INDEX exported_by_export ON exported (export);
 ALTER TABLE finished ADD COLUMN file_id BLOB;
 ALTER TABLE owner ADD COLUMN state BLOB;
 ALTER TABLE owner ADD COLUMN serial INTEGER;
@@ -49,7 +54,6 @@ PRAGMA user_version = 2
 
 _PARAMETERS_A_QUERY = 500
 _RECENT_FINGERPRINTS = 1 << 14
-ERASED = b"\0"  # starts no path
 
 
 def is_upgraded(connection: sqlite3.Connection) -> bool:
@@ -70,9 +74,20 @@ class Finish(NamedTuple):
     file_id: bytes | None = None  # of the container; format 1 has none
 
 
-def erased_name(output: str) -> bytes:
-    """What a burn leaves of an output's name: enough to find the lease by it, not to read it."""
-    return ERASED + hashlib.sha256(os.fsencode(os.path.realpath(output))).digest()[:16]
+class ExportedFile(NamedTuple):
+    """A file whose key leaves the pool."""
+
+    path: str | None
+    file_id: bytes
+    slots: list[KeyRange]  # each frame has one, so they tie the export to each of the file's leases
+
+
+def _stored(name: str | None) -> bytes | None:
+    return None if name is None else os.fsencode(name)
+
+
+def _erased(name: bytes | None) -> bytes | None:
+    return erased_name(os.fsdecode(name)) if isinstance(name, bytes) and not name.startswith(ERASED) else name
 
 
 class Records:
@@ -117,6 +132,10 @@ class Records:
     def leased(self, span: KeyRange) -> list[KeyRange]:
         """The ranges of this pool's leases that include any of `span`."""
         return [KeyRange(span.block, *row) for row in self._overlapping("spent", "start, length", span)]
+
+    def lease_ids(self, spans: Iterable[KeyRange]) -> set[int]:
+        """The leases that spent any of `spans`."""
+        return {lease for span in spans for (lease,) in self._overlapping("spent", "lease", span)}
 
     def leased_for(self, file_id: bytes) -> list[KeyRange]:
         query = "SELECT block, start, length FROM leases CROSS JOIN spent ON lease = id WHERE file_id = ?"
@@ -188,12 +207,16 @@ class Records:
             self._sql.execute("DELETE FROM tails WHERE segment = ?", (segment,))
 
     def add_lease(
-        self, spans: list[KeyRange], output: str | None, nonce: bytes | None, file_id: bytes | None
+        self,
+        spans: list[KeyRange],
+        output: str | None,
+        nonce: bytes | None,
+        file_id: bytes | None,
+        source: SourceDigests | None,
     ) -> None:
-        name = None if output is None else os.fsencode(output)
         lease = self._sql.execute(
-            "INSERT INTO leases (time, output, nonce, file_id) VALUES (?, ?, ?, ?)",
-            (int(time.time()), name, nonce, file_id),
+            "INSERT INTO leases (time, output, nonce, file_id, source) VALUES (?, ?, ?, ?, ?)",
+            (int(time.time()), _stored(output), nonce, file_id, source.encode() if source else None),
         )
         self._sql.executemany("INSERT INTO spent VALUES (?, ?, ?, ?)", ((*s, lease.lastrowid) for s in spans))
         self._sql.execute("UPDATE totals SET leases = leases + 1, spent = spent + ?", (key_bytes(spans),))
@@ -221,6 +244,23 @@ class Records:
     def add_import(self, size: int) -> None:
         self._sql.execute("UPDATE totals SET imported = imported + ?", (size,))
 
+    def add_exports(self, destination: str | None, files: Iterable[ExportedFile]) -> None:
+        now = int(time.time())
+        for file in files:
+            export = self._sql.execute(
+                "INSERT INTO exports (time, destination, file, file_id) VALUES (?, ?, ?, ?)",
+                (now, _stored(destination), _stored(file.path), file.file_id),
+            )
+            rows = ((slot.block, slot.offset, export.lastrowid) for slot in file.slots)
+            self._sql.executemany("INSERT OR IGNORE INTO exported VALUES (?, ?, ?)", rows)
+
+    def export_ids(self, spans: Iterable[KeyRange]) -> set[int]:
+        """The exports of the files that use `spans`."""
+        if not is_upgraded(self._sql):
+            return set()
+        query = "SELECT export FROM exported WHERE block = ? AND start >= ? AND start < ?"
+        return {export for s in spans for (export,) in self._numbers(query, s.block, s.offset, s.end)}
+
     def add_burn(self, spans: list[KeyRange], pieces: Iterable[Piece]) -> None:
         """Record `spans` as burned, and turn the `pieces` that held them into scrap."""
         now = int(time.time())
@@ -233,13 +273,21 @@ class Records:
             )
 
     def erase_names(self, spans: list[KeyRange]) -> None:
-        """Leave only a digest of the output's name in each lease that has any of `spans`."""
+        """Leave only digests of the names in the leases and exports of the burned `spans`."""
         self._sql.execute("PRAGMA journal_size_limit = 0")  # or the journal would keep the old pages
-        for (lease,) in {row for span in spans for row in self._overlapping("spent", "lease", span)}:
+        for lease in self.lease_ids(spans):
             for (name,) in self._sql.execute("SELECT output FROM leases WHERE id = ?", (lease,)).fetchall():
-                if isinstance(name, bytes) and not name.startswith(ERASED):
-                    row = (erased_name(os.fsdecode(name)), lease)
-                    self._sql.execute("UPDATE leases SET output = ? WHERE id = ?", row)
+                self._sql.execute("UPDATE leases SET output = ? WHERE id = ?", (_erased(name), lease))
+        # While a chunk of the file is left, the burn of that chunk must still be able to name the export.
+        for export in filter(self._is_all_burned, self.export_ids(spans)):
+            query = "SELECT destination, file FROM exports WHERE id = ?"
+            for names in self._sql.execute(query, (export,)).fetchall():
+                row = (*map(_erased, names), export)
+                self._sql.execute("UPDATE exports SET destination = ?, file = ? WHERE id = ?", row)
+
+    def _is_all_burned(self, export: int) -> bool:
+        slots = self._sql.execute("SELECT block, start FROM exported WHERE export = ?", (export,)).fetchall()
+        return all(self.was_burned(KeyRange(block, start, SLOT_BYTES)) for block, start in slots)
 
     def add_draft(self, segment: int) -> None:
         self._sql.execute("INSERT INTO drafts VALUES (?)", (segment,))

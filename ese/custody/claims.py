@@ -1,0 +1,83 @@
+"""From the files and folders that a user names to the key that they use.
+
+The key ranges in a file are only a claim, so each file is verified in full before its key is touched.
+"""
+
+from collections.abc import Iterable, Sequence
+from os.path import realpath
+from pathlib import Path
+from typing import NamedTuple
+
+from ese.api import verify
+from ese.container.layout import MAGIC
+from ese.errors import DamagedFile, UsageError
+from ese.pool import KeyPool, KeyRange
+from ese.pool.history import ExportRecord
+from ese.pool.ranges import SLOT_BYTES, key_bytes, union
+from ese.system.files import StrPath, file_errors, is_draft, shown
+from ese.walking import Entry, Paths, files_in, listed
+
+
+class Claim(NamedTuple):
+    """The key that a verified file uses."""
+
+    path: StrPath
+    ranges: list[KeyRange]
+    file_id: str
+    slots: list[KeyRange]
+    exports: Sequence[ExportRecord] = ()  # looked up only for a burn
+
+    @property
+    def key_bytes(self) -> int:
+        return key_bytes(self.ranges)
+
+
+def containers(paths: Paths) -> list[StrPath]:
+    """Each named file, and the encrypted files in each named folder."""
+    found: list[StrPath] = []
+    links: list[str] = []
+    for path in listed(paths):
+        if not Path(path).is_dir():
+            found.append(path)
+            continue
+        inside = list(filter(_is_container, files_in(path, _is_finished_file)))
+        if not inside:
+            raise UsageError(f"there are no encrypted files in {shown(path)}; name another folder")
+        for file in inside:
+            (links if Path(file).is_symlink() else found).append(file)
+    # Following one would reach key that was not named, and skipping it would leave out what seems to be.
+    named = set(map(realpath, found))
+    for link in links:
+        if realpath(link) not in named:
+            raise UsageError(
+                f"{shown(link)} is a link to a file outside the folder; name it too, or remove the link"
+            )
+    return found
+
+
+def _is_finished_file(entry: Entry) -> bool:
+    return Path(entry).is_file() and not is_draft(entry.name)
+
+
+def _is_container(path: str) -> bool:
+    # The suffix counts too, so that a file with a damaged start is reported and not passed over.
+    with file_errors(path, "read"), Path(path).open("rb") as file:
+        return Path(path).suffix.lower() == ".ese" or file.read(len(MAGIC)) == MAGIC
+
+
+def claims_of(paths: Iterable[StrPath], pool: KeyPool, public: StrPath | None) -> list[Claim]:
+    claims = []
+    for path in dict.fromkeys(paths):
+        report = verify(path, pool=pool, public=public)
+        ranges = union(report.key_ranges)
+        if not pool.are_whole_leases(ranges):
+            raise DamagedFile(
+                f"{shown(path)} names part of another file's key, so it is forged; leave it out"
+            )
+        slots = [span for span in report.key_ranges if span.length == SLOT_BYTES]
+        claims.append(Claim(path, ranges, report.file_id, slots))
+    return claims
+
+
+def joined(claims: Iterable[Claim]) -> list[KeyRange]:
+    return union(each for claim in claims for each in claim.ranges)
