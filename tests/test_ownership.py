@@ -128,11 +128,18 @@ def test_another_user_is_a_refusal(fed, monkeypatch):
 
 
 @pytest.mark.skipif(os.getuid() != 0, reason="needs root")
-def test_root_leaves_the_stamp_to_its_user(fed):
-    [folder] = filter(Path.is_dir, state_path().iterdir())
-    os.chown(folder, 1234, 1234)
-    send(fed)
-    assert [stamp.stat().st_uid for stamp in folder.glob("*-*")] == [1234]
+def test_root_leaves_what_it_makes_to_the_pools_user(tmp_path):
+    KeyPool.create(path := tmp_path / "pool", fed=True).close()
+
+    def files():
+        return [file for folder in (path, state_path()) for file in (folder, *folder.rglob("*"))]
+
+    for file in files():
+        os.chown(file, 1234, 1234)
+    fill(path, 0), send(path)
+    with KeyPool.open(path) as pool:
+        ese.Link(pool)
+    assert [file for file in files() if file.stat().st_uid != 1234] == []
 
 
 def test_a_copy_never_sends_and_abandoning_it_spares_the_original(fed, run, tmp_path):

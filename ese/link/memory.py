@@ -11,6 +11,7 @@ from pathlib import Path
 from ese.link.formats import SITE_BYTES
 from ese.pool.database import LINK_MEMORY
 from ese.pool.locks import locked
+from ese.pool.permissions import give_to_folders_owner
 from ese.pool.ranges import ID_BYTES
 from ese.system.files import file_errors, new_file, shown
 
@@ -41,6 +42,7 @@ def remembered(pool: Path, report: Callable[[str], object]) -> Iterator[Memory]:
         if asdict(memory) != saved:
             with new_file(path, force=True) as file:
                 file.write(json.dumps(asdict(memory)).encode())
+            give_to_folders_owner(path)
 
 
 def _parse(data: bytes) -> Memory | None:

@@ -3,8 +3,10 @@
 import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from ese.pool.permissions import give_to_folders_owner
 
 
 @contextmanager
@@ -23,6 +25,8 @@ def locked(path: Path, operation: int = fcntl.LOCK_EX) -> Iterator[None]:
     access = os.O_RDONLY if operation == fcntl.LOCK_SH else os.O_RDWR
     descriptor = os.open(path, access | os.O_CREAT, 0o600)
     try:
+        with suppress(OSError):
+            give_to_folders_owner(path)
         with flocked(descriptor, operation):
             yield
     finally:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ese.errors import PoolError
 from ese.pool.locks import locked
+from ese.pool.permissions import give_to_folders_owner
 from ese.pool.stamps import Stamp
 from ese.pool.state import state_errors, state_path, state_paths
 from ese.pool.stock_records import Owner
@@ -67,6 +68,7 @@ def opened_marks(state: Path) -> Iterator[Marks]:
         make_folder(state)
         with locked(state / "marks.lock"), ExitStack() as after_commit:
             (state / _FILE).touch(0o600)
+            give_to_folders_owner(state / _FILE)
             with closing(sqlite3.connect(state / _FILE)) as connection, connection:
                 connection.executescript(_SCHEMA)
                 if connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'sample_secret'").fetchall():

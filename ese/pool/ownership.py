@@ -67,7 +67,7 @@ def _stamp_of(owner: Owner) -> Stamp:
 
 
 def _unproven(cause: str, fix: str) -> Refusal:
-    return Refusal(cause, f"its stock is untouched, so {fix}, or give it up with `ese pool abandon`")
+    return Refusal(cause, f"nothing was changed, so {fix}, or give up its stock with `ese pool abandon`")
 
 
 def examine(pool: Path, owner: Owner) -> Stamps | Refusal:

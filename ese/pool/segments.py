@@ -10,6 +10,7 @@ from typing import NamedTuple
 import xxhash
 
 from ese.pool.locks import flocked
+from ese.pool.permissions import give_to_folders_owner
 from ese.pool.ranges import KeyRange, split
 from ese.system.files import sync, sync_directory
 from ese.system.wiping import wiped
@@ -113,6 +114,8 @@ class Segments:
     def create(self, segment: int) -> Iterator[Appender]:
         self.directory.mkdir(0o700, exist_ok=True)  # some backup tools drop an empty folder
         with self._opened(segment, os.O_RDWR | os.O_CREAT | os.O_EXCL) as descriptor:
+            give_to_folders_owner(self.directory)
+            give_to_folders_owner(self.path(segment))
             sync_directory(self.directory)
             sync_directory(self.directory.parent)
             with flocked(descriptor, fcntl.LOCK_EX):

@@ -6,6 +6,7 @@ of which only a copy is left.
 """
 
 import fcntl
+import io
 import os
 import re
 import time
@@ -17,6 +18,7 @@ from typing import NamedTuple
 
 from ese.errors import PoolError
 from ese.pool.locks import locked
+from ese.pool.permissions import give_to_folders_owner
 from ese.pool.state import state_errors
 from ese.system.files import make_folder, shown, sync_directory
 
@@ -67,6 +69,7 @@ class Stamps:
         """Gives a new stamp to commit. Only if the block ends cleanly do the others stop counting."""
         with state_errors(self.state):
             make_folder(self._folder)
+            give_to_folders_owner(self._folder)
             with locked(self._folder / "lock"):
                 # Under the lock, since a cloned disk can hold a ledger that passes for the same one.
                 if current and self.find(current) != Finding.LATEST:
@@ -95,10 +98,7 @@ class Stamps:
     def _create(self, serial: int) -> Stamp:
         path = self._path(stamp := Stamp(os.urandom(NAME_BYTES), serial))
         path.touch(0o600, exist_ok=False)
-        folder = self._folder.stat()
-        if path.stat().st_uid != folder.st_uid:  # as under sudo
-            with suppress(PermissionError):
-                os.chown(path, folder.st_uid, folder.st_gid)
+        give_to_folders_owner(path)
         identity, *weaker = _identities(path)
         if not weaker and path.stat().st_ctime_ns % _SECOND_NS == 0:
             time.sleep(_COARSEST_CLOCK_SECONDS)  # or a copy could get the same inode in the same tick
@@ -148,7 +148,9 @@ def _identities(path: Path) -> list[bytes]:
 
 def _spoil_and_remove(path: Path) -> bool:
     with suppress(FileNotFoundError):
-        os.truncate(path, 1)  # a backup made of hard links could bring back this very file
+        # A backup made of hard links could bring back this very file.
+        with io.FileIO(os.open(path, os.O_WRONLY | os.O_NOFOLLOW), "w") as file:
+            file.truncate(1)
         path.unlink()
         return True
     return False
