@@ -97,6 +97,28 @@ with new_file(sys.argv[1]) as file:
     assert contents(tmp_path / "folder") == {}
 
 
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("leave", ["cleanly", "by an error", "after closing"])
+def test_a_forked_child_leaves_the_draft_alone(folder, leave):
+    parent = os.getpid()
+    try:
+        with new_file(folder / "out") as file:
+            file.write(b"one ")
+            if not (child := os.fork()):
+                if leave == "by an error":
+                    raise KeyboardInterrupt
+                if leave == "after closing":
+                    file.close()
+            else:
+                os.waitpid(child, 0)
+                assert not (folder / "out").exists()
+                file.write(b"two")
+    finally:
+        if os.getpid() != parent:
+            os._exit(0)
+    assert contents(folder) == {"out": b"one two"}
+
+
 def test_shown_escapes_what_a_terminal_would_obey():
     assert shown("é a\n\x1b[2J\u202e" + os.fsdecode(b"\xff")) == r"é a\n\x1b[2J\u202e\xff"
 

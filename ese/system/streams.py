@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, BinaryIO, cast
 
 from ese.errors import FileError, UsageError
 from ese.system.buffers import Buffers
-from ese.system.files import file_errors, has_changed, new_file, shown
+from ese.system.descriptors import OPEN_FILES, descriptor_named
+from ese.system.files import check_target, file_errors, has_changed, new_file, shown
+from ese.system.paths import check_not_url
 from ese.system.pipeline import SLICE_BYTES, slices
 
 if TYPE_CHECKING:
@@ -132,8 +134,9 @@ class Sink:
 
     @property
     def draft(self) -> str:
-        """Where a sink that was opened as `named` stands until it is complete."""
-        return name_of(self._stream)
+        """Where a sink that was opened as `named` stands until it is complete. Empty if it has no draft."""
+        name = getattr(self._stream, "name", None)
+        return name if self.path is not None and isinstance(name, str) else ""
 
     def write(self, data: bytes | memoryview) -> None:
         with file_errors(self.name, "write"):
@@ -164,6 +167,7 @@ def open_source(src: PathOrStream) -> Iterator[Source]:
     name = name_of(src)
     with ExitStack() as stack:
         if isinstance(src, str | os.PathLike):
+            check_not_url(src)
             with file_errors(name, "read"):
                 src = stack.enter_context(io.FileIO(name))
         yield Source(src, name)
@@ -173,17 +177,47 @@ def open_source(src: PathOrStream) -> Iterator[Source]:
 def open_sink(
     dst: PathOrStream, *, force: bool, source: Source | None = None, named: bool = False
 ) -> Iterator[Sink]:
-    """A path gets a new file, which appears only if the block ends cleanly. A stream stays open."""
+    """A path gets a new file, which appears only if the block ends cleanly. A stream stays open.
+
+    A name for a descriptor counts as a stream.
+    """
     name = name_of(dst)
-    if source is not None and _is_source(dst, source):
-        raise UsageError(f"{shown(name)} is both the input and the output; name another output")
+    if source is not None:
+        check_not_source(dst, source.status)
     if isinstance(dst, str | os.PathLike):
         with new_file(name, force=force, named=named) as file:
-            yield Sink(file, name, str(Path(name).absolute()))
+            if descriptor_named(name):  # unbuffered, so that its reader gets each chunk at once
+                yield Sink(cast("io.BufferedWriter[io.FileIO]", file).raw, name)
+            else:
+                yield Sink(file, name, str(Path(name).absolute()))
     else:
         yield Sink(dst, name)
         with file_errors(name, "write"):
             dst.flush()
+
+
+def check_names(src: PathOrStream | None = None, dst: PathOrStream | None = None) -> None:
+    """Refuse URLs and closed descriptors. Do so first: the next file that is opened takes a free number."""
+    for end in (src, dst):
+        if isinstance(end, str | os.PathLike):
+            check_not_url(end)
+    if isinstance(src, str | os.PathLike) and descriptor_named(src):
+        with file_errors(src, "read"):
+            Path(src).stat()
+    if isinstance(dst, str | os.PathLike) and descriptor_named(dst):
+        check_target(dst, force=False)
+
+
+def check_not_source(dst: PathOrStream, source: os.stat_result | None) -> None:
+    if source is not None and (status := status_of(dst)) is not None and os.path.samestat(status, source):
+        raise UsageError(f"{shown(name_of(dst))} is both the input and the output; name another output")
+
+
+def place_of(end: PathOrStream) -> str | None:
+    """A path that leads to the file, if it is one."""
+    if isinstance(end, str | os.PathLike):
+        return os.fspath(end)
+    return str(OPEN_FILES / str(end.fileno())) if _regular_file_status(end) else None
 
 
 def name_of(end: PathOrStream) -> str:
@@ -191,11 +225,12 @@ def name_of(end: PathOrStream) -> str:
     return os.fspath(name) if isinstance(name, str | os.PathLike) else "the data"
 
 
-def _is_source(dst: PathOrStream, source: Source) -> bool:
-    status = None
+def status_of(end: PathOrStream) -> os.stat_result | None:
+    """None unless it is a regular file."""
     with suppress(OSError):
-        status = Path(dst).stat() if isinstance(dst, str | os.PathLike) else _regular_file_status(dst)
-    return status is not None and source.status is not None and os.path.samestat(status, source.status)
+        status = Path(end).stat() if isinstance(end, str | os.PathLike) else _regular_file_status(end)
+        return status if status and stat.S_ISREG(status.st_mode) else None
+    return None
 
 
 def _regular_file_status(stream: Stream) -> os.stat_result | None:
