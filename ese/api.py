@@ -6,7 +6,6 @@ import io
 import os
 from typing import TYPE_CHECKING, Literal, Unpack, overload
 
-from ese.container.public import check_not_output
 from ese.container.reader import ContainerReader
 from ese.errors import UsageError
 from ese.flow.decryption import Decryptor
@@ -15,11 +14,12 @@ from ese.flow.fileobjects import Reader, Writer
 from ese.flow.pools import PoolOrPath, using_pool
 from ese.flow.random_access import RangeDecryptor
 from ese.options import Keywords, check_options, check_public, check_threads
+from ese.outputs import check_output
 from ese.report import EncryptionReport, Estimate, Inspection, Report
 from ese.system.buffers import Buffers
 from ese.system.files import StrPath
 from ese.system.sizes import ByteRange, parse_range
-from ese.system.streams import PathOrStream, open_sink, open_source
+from ese.system.streams import PathOrStream, check_names, open_sink, open_source, status_of
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
@@ -65,12 +65,11 @@ def encrypt_file(
     `no_pack` and `wait`.
     """
     checked = check_options(**options)
-    with (
-        using_pool(pool) as keys,
-        open_source(src) as source,
-        open_sink(dst, force=force, source=source) as sink,
-    ):
-        return encrypt_stream(source, sink, keys, checked)
+    check_names(src, dst)
+    with using_pool(pool) as keys, open_source(src) as source:
+        check_output(dst, keys, checked.public, force)
+        with open_sink(dst, force=force, source=source) as sink:
+            return encrypt_stream(source, sink, keys, checked)
 
 
 def decrypt_file(
@@ -91,16 +90,13 @@ def decrypt_file(
     """
     span = None if range is None else parse_range(range)
     check_threads(threads)
-    with (
-        using_pool(pool) as keys,
-        open_source(src) as source,
-        open_sink(dst, force=force, source=source) as sink,
-    ):
-        keys.check_output(sink.path)
-        check_not_output(check_public(public), sink.path)
-        if span:
-            return RangeDecryptor(source, keys, threads, public).run_range(*span, sink.write)
-        return Decryptor(source, keys, threads, public).run(sink.write, Report())
+    check_names(src, dst)
+    with using_pool(pool) as keys, open_source(src) as source:
+        check_output(dst, keys, check_public(public), force)
+        with open_sink(dst, force=force, source=source) as sink:
+            if span:
+                return RangeDecryptor(source, keys, threads, public).run_range(*span, sink.write)
+            return Decryptor(source, keys, threads, public).run(sink.write, Report())
 
 
 def verify(
@@ -108,6 +104,7 @@ def verify(
 ) -> Inspection:
     """Decrypt and unpack all of `src`, and keep nothing. Raises as `decrypt_file` does unless it is sound."""
     check_threads(threads)
+    check_names(src)
     with using_pool(pool) as keys, open_source(src) as source:
         return Decryptor(source, keys, threads, public).run(lambda chunk: None, Inspection())
 
@@ -176,7 +173,12 @@ def open(
     """
     checked = check_options(**options)
     if mode == "rb":
+        check_names(path)
         return Reader(path, pool, checked.threads, checked.public)
     if mode == "wb":
+        check_names(dst=path)
+        if status_of(path):  # only a file that exists can come to harm
+            with using_pool(pool) as keys:
+                check_output(path, keys, checked.public, force)
         return Writer(path, pool, checked, force)
     raise UsageError(f"mode must be 'rb' or 'wb', not {mode!r}; for text, wrap the file in io.TextIOWrapper")

@@ -6,7 +6,8 @@ from pathlib import Path, PurePath
 
 from ese.container.layout import MAGIC
 from ese.pool.database import LEDGER, LOCK
-from ese.system.files import StrPath, file_errors, is_draft
+from ese.system.files import StrPath, file_errors, is_draft, is_folder
+from ese.system.paths import check_not_url, joined, looks_like_url
 
 SUFFIX = ".ese"
 
@@ -15,7 +16,11 @@ Paths = StrPath | Iterable[StrPath]
 
 
 def listed(paths: Paths) -> list[str]:
-    return [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    names = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    for name in names:
+        check_not_url(name)
+    # The files in a folder named `s3:` would look like URLs.
+    return [joined(name) if looks_like_url(f"{name}/") else name for name in names]
 
 
 def walk(top: str, enter: Callable[[Entry], bool] = lambda folder: True) -> Iterator[Entry | OSError]:
@@ -46,15 +51,17 @@ def files_in(
     enter: Callable[[Entry], bool] = lambda folder: True,
 ) -> Iterator[str]:
     """The path itself, or a folder's files at any depth, by name. Links to folders are not followed."""
-    if not Path(path).is_dir():
+    check_not_url(path)
+    if not is_folder(path):
         yield path
         return
     for entry in walk(path, enter):
-        if isinstance(entry, OSError):
-            with file_errors(entry.filename, "read"):
+        with file_errors(entry.filename if isinstance(entry, OSError) else entry, "read"):
+            if isinstance(entry, OSError):
                 raise entry
-        if wanted(entry):
-            yield str(Path(entry))
+            is_wanted = wanted(entry)
+        if is_wanted:
+            yield joined(entry)
 
 
 def sources_in(path: str) -> Iterator[str]:

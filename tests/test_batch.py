@@ -150,12 +150,12 @@ def test_resume_skips_only_outputs_that_match(pool):
     pool.burn_ranges(ese.inspect("o/burned.ese").key_ranges)
     stale = ["t/swapped", "t/cut", "t/burned", "t/edited", "t/grown", "t/touched", "t/unrecorded"]
     leases = pool.status().leases
-    expected = {"t/gone": "done", "t/new": "done"}
+    expected = {"t/gone": Skip.MOVED, "t/new": "done"}
     expected |= dict.fromkeys(["t/same"], Skip.FINISHED)
     assert encrypt("t", pool, output_dir="o", resume=True) == expected | dict.fromkeys(stale, ese.FileError)
-    assert pool.status().leases == leases + 2
+    assert pool.status().leases == leases + 1
     redone = encrypt("t", pool, output_dir="o", resume=True, force=True)
-    assert {file for file, outcome in redone.items() if outcome == "done"} == set(stale)
+    assert {file for file, outcome in redone.items() if outcome == "done"} == {*stale, "t/gone"}
     for outcome in ("done", Skip.FINISHED):
         results = ese.decrypt_files("o", pool=pool, recursive=True, output_dir="b", resume=True)
         assert set(outcomes(results).values()) == {outcome}

@@ -4,7 +4,7 @@ from concurrent.futures import Executor
 from typing import Unpack
 
 from ese.batch.jobs import Batch
-from ese.batch.running import Results
+from ese.batch.running import Results, raising
 from ese.flow.encryption import Progress
 from ese.flow.pools import PoolOrPath
 from ese.options import Keywords, check_options
@@ -28,14 +28,15 @@ def encrypt_files(
 
     A pool that fails or runs dry raises; other errors are results. `recursive` takes the files in
     folders, and `output_dir` mirrors the outputs under a folder. `resume` skips each file whose
-    output the pool records as made from it, at its present size and modification time.
+    output the pool records as made from it, at its present size and modification time, even if that
+    output has been moved away, and never replaces another pool's container.
 
     `progress(input_bytes, key_bytes)` is told, from any thread, of each further step. With an
     `executor`, its workers pack and seal the chunks; they must share this machine's storage.
     The other keywords are those of `encrypt_file`.
     """
     batch = Batch(paths, pool, recursive, progress, executor, output_dir, force, resume)
-    return batch.encrypt(check_options(**options))
+    return raising(batch.encrypt(check_options(**options)))
 
 
 def decrypt_files(
@@ -53,7 +54,7 @@ def decrypt_files(
 ) -> Results:
     """Decrypt each FILE.ese to FILE, in the manner of `encrypt_files`. To find no container is an error."""
     batch = Batch(paths, pool, recursive, progress, executor, output_dir, force, resume)
-    return batch.decrypt(public, threads)
+    return raising(batch.decrypt(public, threads))
 
 
 def verify_files(
@@ -67,4 +68,4 @@ def verify_files(
     executor: Executor | None = None,
 ) -> Results:
     """Verify each container, in the manner of `decrypt_files`, and write nothing."""
-    return Batch(paths, pool, recursive, progress, executor).verify(public, threads)
+    return raising(Batch(paths, pool, recursive, progress, executor).verify(public, threads))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ese.api import decrypt_file, verify
+from ese.batch.advice import just_this
 from ese.batch.plan import DECRYPTING, ENCRYPTING, VERIFYING, Job, Naming, Plan
 from ese.batch.resuming import Finishes
 from ese.batch.running import SIDE_BY_SIDE, Results, run
@@ -16,10 +17,11 @@ from ese.errors import Error
 from ese.flow.encryption import Progress, encrypt_stream
 from ese.flow.pools import PoolOrPath, using_pool
 from ese.options import Options, check_public, check_threads
+from ese.outputs import check_not_foreign, check_output
 from ese.pool import KeyPool
 from ese.report import Report
 from ese.system.buffers import Buffers
-from ese.system.files import NameTaken, StrPath, file_errors, make_folder, shown, sweep_drafts
+from ese.system.files import NameTaken, StrPath, file_errors, is_folder, make_folder, shown, sweep_drafts
 from ese.system.streams import CountedFile, open_sink, open_source
 from ese.walking import Paths
 
@@ -33,7 +35,7 @@ _FILES_ON_A_CLUSTER = 64  # at most; each has a thread here, and an open input
 
 @dataclass(frozen=True)
 class Batch:
-    """The fields are the arguments of `encrypt_files`."""
+    """The fields are the arguments of `encrypt_files`, and the command's -o."""
 
     paths: Paths
     pool: PoolOrPath
@@ -43,6 +45,7 @@ class Batch:
     output_dir: StrPath | None = None
     force: bool = False
     resume: bool = False
+    output: str | None = None
 
     def encrypt(self, options: Options) -> Results:
         def work(job: Job, pool: KeyPool, cluster: "Cluster | None") -> Report:
@@ -79,34 +82,42 @@ class Batch:
 
         def do(job: Job) -> Report:
             if job.output is not None:
+                if self.output is not None:
+                    check_output(self.output, pool, public, self.force)
                 folder = Path(job.output).parent
                 # A plain run on one file does not pay for listing a large folder.
                 if (self.recursive or self.resume) and folder not in swept:
                     swept.add(folder)
                     sweep_drafts(folder)
-                if self.output_dir is not None and not folder.is_dir():
+                if self.output_dir is not None and not is_folder(folder):
                     pool.check_output(job.output)
                     with file_errors(folder, "make the folder"):
                         make_folder(folder)
             try:
                 report = work(job, pool, cluster)
             except NameTaken:
+                output = str(job.output)
+                check_not_foreign(output, pool)
+                if self.output is not None:
+                    raise
                 raise NameTaken(
-                    f"{shown(str(job.output))} already exists; "
-                    "skip what is finished with --resume, or replace it with --force"
+                    f"{shown(output)} already exists; skip what is finished with --resume, "
+                    f"or replace just this file by running with {just_this(job.file, output)}"
                 ) from None
             finishes.record(job)
             return report
 
         with using_pool(self.pool) as pool:
+            finishes = Finishes(pool, public, threads, encrypting=encrypting, force=self.force)
+            finished = finishes.reason_to_skip if self.resume else None
+            plan = Plan(self.paths, naming, pool.path, self.recursive, self.output_dir, self.output, finished)
             if self.output_dir is not None:
                 pool.check_output(str(self.output_dir))
             cluster = self._cluster(pool)
-            finishes = Finishes(pool, public, threads, encrypting=encrypting, force=self.force)
-            finished = finishes.has if self.resume else None
-            plan = Plan(self.paths, naming, pool.path, self.recursive, self.output_dir, finished)
             if cluster:  # its chunks take no memory here
                 yield from run(plan, do, lambda job: 0, _FILES_ON_A_CLUSTER)
+            elif self.output is not None:  # in this thread, where a signal unwinds it at once
+                yield from run(plan, do, lambda job: None)
             else:
                 weigh = _size if encrypting else _unpacked_size
                 yield from run(plan, do, weigh, min(threads or SIDE_BY_SIDE, SIDE_BY_SIDE))

@@ -3,7 +3,6 @@
 import os
 import stat
 from collections.abc import Callable, Iterator
-from os.path import realpath
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
@@ -11,7 +10,10 @@ import xxhash
 
 from ese.batch.results import FileResult, Skip
 from ese.errors import Error, FileError, UsageError
-from ese.system.files import StrPath, explain, file_errors, is_draft, shown
+from ese.system.descriptors import descriptor_named
+from ese.system.files import StrPath, explain, file_errors, is_draft, is_file, is_folder, real_path, shown
+from ese.system.paths import check_not_url, joined
+from ese.system.streams import check_not_source
 from ese.walking import SUFFIX, Entry, Paths, has_suffix, is_encrypted, listed, walk
 
 
@@ -55,7 +57,7 @@ VERIFYING = Naming(_unless_encrypted, None)
 
 
 class Plan:
-    """Yields a job for each file, or the result of one that needs or allows none."""
+    """Yields a job for each file, or the result of one that needs or allows none. `output` is -o."""
 
     def __init__(
         self,
@@ -64,21 +66,25 @@ class Plan:
         pool: Path,
         recursive: bool,
         output_dir: StrPath | None = None,
-        finished: Callable[[Job], bool] | None = None,
+        output: str | None = None,
+        finished: Callable[[Job], Skip | None] | None = None,
     ) -> None:
         self._paths = listed(paths)
         self._recursive = recursive
         self._output_dir = None if output_dir is None else os.fspath(output_dir)
         if self._output_dir == "":  # as from a shell variable that is not set
             raise UsageError("the output folder's name is empty; name one, or . for this folder")
+        if output_dir is not None:
+            check_not_url(output_dir)
+        self._output = output
         self._finished = finished
         self._needs_containers = naming is not ENCRYPTING
         # Beside their sources, containers are earlier outputs. A mirror without them would lose data.
-        apart = all(realpath(self._mirror(path)) != realpath(path) for path in self._paths)
+        apart = all(real_path(self._mirror(path)) != real_path(path) for path in self._paths)
         self._naming = _MIRRORING if naming is ENCRYPTING and apart else naming
-        self._named = set(map(realpath, self._paths))
-        self._left_out = {realpath(pool): Skip.POOL}
-        if output_dir is not None and (folder := realpath(output_dir)) not in self._named:
+        self._named = set(map(real_path, self._paths))
+        self._left_out = {real_path(pool): Skip.POOL}
+        if output_dir is not None and (folder := real_path(output_dir)) not in self._named:
             self._left_out.setdefault(folder, Skip.OUTPUT_FOLDER)
         self._claimed: dict[int, int] = {}  # from each output to its input, as digests to save memory
 
@@ -94,10 +100,10 @@ class Plan:
 
     def _items(self) -> Iterator[Job | FileResult]:
         for path in self._paths:
-            if self._recursive and Path(path).is_dir():
+            if self._recursive and is_folder(path):
                 yield from self._folder(path)
             else:
-                yield _or_failure(path, self._named_file, path)
+                yield _or_failure(path, self._output, self._named_file, path)
 
     def input_bytes(self) -> int:
         return sum(job.status.st_size for job in self if isinstance(job, Job))
@@ -106,26 +112,33 @@ class Plan:
         """Where a named file or folder stands among the outputs."""
         if self._output_dir is None:
             return path
-        if len(self._paths) == 1 and os.path.isdir(path):  # noqa: PTH112 (Path.is_dir can raise)
-            return str(Path(self._output_dir))
-        return str(Path(self._output_dir, Path(os.path.normpath(Path(path).absolute())).name))
+        if len(self._paths) == 1 and is_folder(path):
+            return joined(self._output_dir)
+        with file_errors(path, "find"):
+            return joined(self._output_dir, Path(os.path.normpath(Path(path).absolute())).name)
 
     def _named_file(self, file: str) -> Job | FileResult:
         status = file_status(file)
+        if (output := self._output) is not None:
+            check_not_source(output, status)
         # A pattern that is typed again also matches the outputs of the first run.
-        if self._finished and stat.S_ISREG(status.st_mode) and (skip := self._naming.objection(file)):
+        elif self._finished and stat.S_ISREG(status.st_mode) and (skip := self._naming.objection(file)):
             return FileResult(file, skipped=skip)
-        output = self._naming.output_of(file) if self._naming.output_of else None
-        if output is not None and self._output_dir is not None:
-            output = str(Path(self._output_dir, Path(output).name))
-        return self._claim(Job(file, status, output, realpath(file), output and realpath(output)))
+        elif self._naming.output_of:
+            output = self._naming.output_of(file)
+            if self._output_dir is not None:
+                output = joined(self._output_dir, Path(output).name)
+            if descriptor_named(output):
+                raise UsageError(f"{shown(output)} stands for an open descriptor; to write there, use -o")
+        job = Job(file, status, output, real_path(file), output and real_path(output))
+        return _or_failure(file, output, self._claim, job)
 
     def _folder(self, top: str) -> Iterator[Job | FileResult]:
-        real_top, mirror = realpath(top), self._mirror(top)
+        real_top, mirror = real_path(top), self._mirror(top)
         if self._left_out.get(real_top) == Skip.POOL:
             yield FileResult(top, skipped=Skip.POOL)
             return
-        real_mirror = realpath(mirror)
+        real_mirror = real_path(mirror)
 
         def within(folder: str, entry: Entry) -> str:
             return folder.rstrip(os.sep) + os.sep + entry.path[len(top) :].lstrip(os.sep)
@@ -142,13 +155,15 @@ class Plan:
             if output_of := self._naming.output_of:
                 output, real_output = output_of(within(mirror, entry)), output_of(within(real_mirror, entry))
                 _check_plain(output, real_output)
-            return self._claim(Job(file, entry.stat(), output, real_file, real_output))
+            return _or_failure(
+                file, output, self._claim, Job(file, entry.stat(), output, real_file, real_output)
+            )
 
         for entry in walk(top, enter=lambda folder: within(real_top, folder) not in self._left_out):
             if isinstance(entry, OSError):
                 yield _unreadable(entry.filename, entry)
             else:
-                yield _or_failure(entry.path, job_for, entry)
+                yield _or_failure(entry.path, None, job_for, entry)
 
     def _claim(self, job: Job) -> Job | FileResult:
         if job.output is None or job.real_output is None:
@@ -161,19 +176,27 @@ class Plan:
                 f"{shown(job.file)} and an earlier file would both become {shown(job.output)}; "
                 "rename one, or give it another --output-dir"
             )
-        finished = self._finished is not None and self._finished(job)
-        if not finished and self._is_input(job.real_output):
+        try:
+            finished = self._finished(job) if self._finished else None
+        except FileError:  # whose advice is to replace the output
+            self._check_not_input(job)
+            raise
+        if not finished:
+            self._check_not_input(job)
+        self._claimed[target] = source
+        return FileResult(job.file, job.output, skipped=finished) if finished else job
+
+    def _check_not_input(self, job: Job) -> None:
+        if self._output is None and self._is_input(str(job.real_output)):
             raise UsageError(
-                f"{shown(job.output)} is both an input and the output of {shown(job.file)}; "
+                f"{shown(str(job.output))} is both an input and the output of {shown(job.file)}; "
                 "leave one out, or use --output-dir"
             )
-        self._claimed[target] = source
-        return FileResult(job.file, job.output, skipped=Skip.FINISHED) if finished else job
 
     def _is_input(self, real: str) -> bool:
         if real in self._named and not self._finished:
             return True
-        if not Path(real).is_file() or self._naming.objection(real):
+        if not is_file(real) or self._naming.objection(real):
             return False
         for place in map(str, (real, *PurePath(real).parents)):
             if place in self._named or place in self._left_out:
@@ -200,7 +223,7 @@ def _check_plain(output: str, real_output: str) -> None:
     """An output that the user did not name is never written through a link, or into a FIFO or device."""
     with file_errors(output, "write"):
         special = Path(output).exists() and not Path(output).is_file()
-    if special or realpath(output) != real_output:
+    if special or real_path(output) != real_output:
         raise FileError(
             f"{shown(output)} is behind a link or is not a regular file; move that out of the way"
         )
@@ -210,14 +233,17 @@ def _digest(path: str) -> int:
     return xxhash.xxh3_128_intdigest(os.fsencode(path))
 
 
-def _unreadable(file: str, error: OSError) -> FileResult:
-    return FileResult(file, error=FileError(f"cannot read {shown(error.filename or file)}: {explain(error)}"))
+def _unreadable(file: str, error: OSError, output: str | None = None) -> FileResult:
+    message = f"cannot read {shown(error.filename or file)}: {explain(error)}"
+    return FileResult(file, output, error=FileError(message))
 
 
-def _or_failure(file: str, job_for: Callable[..., Job | FileResult], argument: object) -> Job | FileResult:
+def _or_failure(
+    file: str, output: str | None, job_for: Callable[..., Job | FileResult], argument: object
+) -> Job | FileResult:
     try:
         return job_for(argument)
     except OSError as error:
-        return _unreadable(file, error)
+        return _unreadable(file, error, output)
     except Error as error:
-        return FileResult(file, error=error)
+        return FileResult(file, output, error=error)

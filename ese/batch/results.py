@@ -11,6 +11,7 @@ class Skip(StrEnum):
     """Why something was passed over."""
 
     FINISHED = "finished earlier"
+    MOVED = "finished earlier and moved away"
     ENCRYPTED = "encrypted already"
     NOT_ENCRYPTED = "not named .ese"
     REPEATED = "met before in this run"

@@ -2,29 +2,45 @@
 
 import hashlib
 import os
+import stat
+import struct
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
+from ese.batch.advice import just_this
 from ese.batch.plan import Job
-from ese.container.layout import Header
+from ese.batch.results import Skip
 from ese.container.reader import ContainerReader
 from ese.errors import DamagedFile, DamagedKey, FileError, KeyNotFound, PoolError, PublicFileError
 from ese.flow.decryption import Decryptor
-from ese.pool import KeyPool
+from ese.outputs import check_not_foreign
+from ese.pool import KeyPool, KeyRange
 from ese.pool.ledger import Finish
-from ese.report import Report
+from ese.pool.ranges import union
+from ese.report import Report, named_key
 from ese.system.buffers import Buffers
-from ese.system.files import StrPath, file_errors, shown
+from ese.system.files import StrPath, file_errors, is_file, shown
 from ese.system.pipeline import slices
 from ese.system.streams import open_source
+from ese.system.wiping import wiped
+
+_DIGESTS = struct.Struct("32s32s")
+_RANGE = struct.Struct("<16sQQ")
 
 
-class _State(NamedTuple):
-    name: bytes  # a digest of the output's path
-    origin: bytes  # one of the input's path, size and mtime, and of the container's id
+class _Stamp(NamedTuple):
+    origin: bytes  # a digest of the input's path, size and mtime, and of the container's id
     touches: bytes  # one of what no writer can put back: both files' inodes and ctimes
-    header: Header
+    key: tuple[KeyRange, ...] = ()  # the container's, if its leases are of format 1 and so have no file id
+
+    def encode(self) -> bytes:
+        return self.origin + self.touches + b"".join(_RANGE.pack(*span) for span in self.key)
+
+    @classmethod
+    def decode(cls, data: bytes) -> Self:
+        origin, touches = _DIGESTS.unpack_from(data)
+        return cls(origin, touches, tuple(map(KeyRange._make, _RANGE.iter_unpack(data[_DIGESTS.size :]))))
 
 
 class _Different(Exception):
@@ -43,35 +59,90 @@ class Finishes:
 
     def record(self, job: Job) -> None:
         """Call this only once the output is in place and synced."""
-        with suppress(DamagedFile, FileError):  # it was moved away at once, so there is nothing to skip
-            if state := self._look(job):
-                self._save(state)
+        if job.output is None or not stat.S_ISREG(job.status.st_mode):
+            return
+        with suppress(DamagedFile, FileError):  # it was moved away at once
+            if is_file(job.output):
+                self._save(job, *self._look(job, job.output))
 
-    def has(self, job: Job) -> bool:
-        """Whether the output holds the input as it is now. One that does not is an error, unless forced."""
-        if job.output is None or not Path(job.output).is_file():
-            return False
+    def reason_to_skip(self, job: Job) -> Skip | None:
+        """None if the job is to be done. Raises if that would replace a file, unless forced."""
+        if job.output is None:
+            return None
+        finish = self._pool.finished(_name(job))
+        if is_file(job.output):
+            return self._judge_present(job, job.output, finish)
+        if finish and self._encrypting and not self._force and not Path(job.output).exists():
+            return self._judge_absent(job, job.output, finish)
+        return None
+
+    def _judge_present(self, job: Job, output: str, finish: Finish | None) -> Skip | None:
         flaw = f"is not on record as made from {shown(job.file)} as it is now"
+        advice = "move it away, or "
         try:
-            state = self._look(job)
-            if state and (stamp := (self._pool.finished(state.name) or Finish(b"")).stamp).startswith(
-                state.origin
-            ):
-                burned = self._encrypting and not self._pool.held([state.header.seal_key])
-                if burned or not stamp.endswith(state.touches):
-                    self._compare(*self._container_and_plain(job.file, job.output))
-                    self._save(state)
-                return True
-        except _Different:
-            pass
+            if finish and stat.S_ISREG(job.status.st_mode) and self._matches(job, output, finish):
+                return Skip.FINISHED
         except (DamagedFile, DamagedKey, KeyNotFound, PublicFileError) as error:
-            flaw = f"cannot be compared ({error})"
+            if not self._encrypting:
+                raise  # the output may be the only good copy, and force could not replace it
+            flaw, advice = f"cannot be decrypted ({error})", ""
+        check_not_foreign(output, self._pool, on_record=finish is not None and self._encrypting)
         if self._force:
-            return False
+            return None
         raise FileError(
-            f"{shown(job.output)} already exists, and {flaw}; "
-            "move it away, or replace just such outputs with --resume --force"
+            f"{shown(output)} already exists, and {flaw}; "
+            f"{advice}replace just this file by running with {just_this(job.file, output)}"
         )
+
+    def _judge_absent(self, job: Job, output: str, finish: Finish) -> Skip | None:
+        advice = f"make just this one again by running with {just_this(job.file, output)}"
+        if finish.file_id is None:
+            raise FileError(
+                f"{shown(output)} is gone, and its record from ese 0.1 cannot show whether "
+                f"{shown(job.file)} has changed; put it back for one --resume, or {advice}"
+            )
+        stamp = _Stamp.decode(finish.stamp)
+        if stamp.origin != _origin(job, finish.file_id):
+            return None
+        try:
+            self._pool.check_stored(stamp.key or self._pool.leased_for(finish.file_id))
+        except (DamagedKey, KeyNotFound) as error:
+            raise FileError(
+                f"{shown(output)} was moved away, and cannot be decrypted ({error}); {advice}"
+            ) from None
+        return Skip.MOVED
+
+    def _matches(self, job: Job, output: str, finish: Finish) -> bool:
+        recorded = _Stamp.decode(finish.stamp)
+        now, file_id = self._look(job, output)
+        if now.origin != recorded.origin:
+            return False
+        # A decrypted file needs no key any more, and a receiver may well have burned it.
+        key = self._stored_key(output) if self._encrypting else []
+        if now.touches != recorded.touches:
+            try:
+                self._compare(*self._container_and_plain(job.file, output))
+            except _Different:
+                return False
+        elif finish.file_id is not None:
+            return True
+        if key and not self._pool.leased_for(file_id):
+            now = now._replace(key=tuple(union(key)))
+        with suppress(PoolError):  # it is finished, even if the pool is read-only
+            self._save(job, now, file_id)
+        return True
+
+    def _stored_key(self, container: str) -> list[KeyRange]:
+        """All key that the container names. Raises unless the pool still holds it."""
+        key: list[KeyRange] = []
+        with open_source(container) as source:
+            reader = ContainerReader(source, Buffers())
+            for head in reader.heads():
+                key += named_key(reader.header, head)
+                with wiped(self._pool.read_tag_key(head.tag_key)):  # this needs the block's mask too
+                    pass
+        self._pool.check_stored(union(key))
+        return key
 
     def _container_and_plain(self, file: str, output: str) -> tuple[str, str]:
         return (output, file) if self._encrypting else (file, output)
@@ -89,25 +160,29 @@ class Finishes:
             if not expected.at_end():
                 raise _Different
 
-    def _save(self, state: _State) -> None:
+    def _save(self, job: Job, stamp: _Stamp, file_id: bytes) -> None:
         try:
-            self._pool.record_finished(state.name, Finish(state.origin + state.touches, state.header.file_id))
+            self._pool.record_finished(_name(job), Finish(stamp.encode(), file_id))
         except PoolError:
             if self._encrypting:  # a read-only pool still decrypts
                 raise
 
-    def _look(self, job: Job) -> _State | None:
-        output = job.real_output
-        if output is None or not (Path(output).is_file() and Path(job.file).is_file()):
-            return None
+    def _look(self, job: Job, output: str) -> tuple[_Stamp, bytes]:
+        """The stamp of the two files as they are, and the container's id."""
         with file_errors(output, "read"):
-            made = Path(output).stat()
+            read, made = job.status, Path(output).stat()
         with open_source(self._container_and_plain(job.file, output)[0]) as source:
-            header = ContainerReader(source, Buffers()).header
-        read = job.status
-        origin = _digest(job.real_file, read.st_size, read.st_mtime_ns, header.file_id.hex())
+            file_id = ContainerReader(source, Buffers()).header.file_id
         touches = _digest(read.st_ino, read.st_ctime_ns, made.st_ino, made.st_ctime_ns, made.st_size)
-        return _State(_digest(output), origin, touches, header)
+        return _Stamp(_origin(job, file_id), touches), file_id
+
+
+def _name(job: Job) -> bytes:
+    return _digest(str(job.real_output))
+
+
+def _origin(job: Job, file_id: bytes) -> bytes:
+    return _digest(job.real_file, job.status.st_size, job.status.st_mtime_ns, file_id.hex())
 
 
 def _digest(*facts: str | int) -> bytes:

@@ -4,6 +4,9 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import closing
+from copy import copy
+from dataclasses import replace
 from time import perf_counter
 
 from ese.batch.plan import Job
@@ -30,11 +33,9 @@ def run(
 ) -> Results:
     """Results in the order of `jobs`. `weigh` gives the bytes that a job holds, or None if it runs alone.
 
-    A pool that fails or runs dry would fail the other files too. None is begun after that, and the
-    error is raised once those under way have their results.
+    A pool that fails or runs dry would fail the other files too, so none is begun after that.
     """
     crew, halted = Crew(), threading.Event()
-    fatal: list[Error] = []
     queued: deque[tuple[Future[FileResult | None], int]] = deque()
 
     def attempt(job: Job) -> FileResult | None:
@@ -43,16 +44,12 @@ def run(
         start = perf_counter()
         try:
             report = work(job)
-        except DamagedKey as error:
-            return FileResult(job.file, job.output, error=DamagedKey(f"{shown(job.file)}: {error}"))
-        except (PoolError, PoolExhausted) as error:
-            fatal.append(error)
-            halted.set()
-            return None
         except Error as error:
+            if stops_the_run(error):
+                halted.set()
             # Their frames hold the file's buffers, and a caller may keep every result.
             error.__traceback__ = error.__cause__ = error.__context__ = None
-            return FileResult(job.file, job.output, error=error)
+            return FileResult(job.file, job.output, error=about(job.file, error))
         return FileResult(job.file, job.output, report, seconds=perf_counter() - start)
 
     def settle(room: int | None) -> Results:
@@ -75,7 +72,9 @@ def run(
         for job in jobs:
             if isinstance(job, FileResult):
                 queued.append((Future(), 0))
-                queued[-1][0].set_result(job)
+                queued[-1][0].set_result(replace(job, error=about(job.file, job.error)) if job.error else job)
+                if stops_the_run(job.error):
+                    halted.set()
                 yield from settle(0)
             elif (weight := weigh(job)) is None or weight > SIDE_BY_SIDE_BYTES // 2:
                 yield from settle(None)
@@ -91,5 +90,29 @@ def run(
         crew.stop()
         wait([future for future, _ in queued], _STOP_SECONDS)  # to remove a draft, or record an output
         threads.shutdown(wait=False)
+
+
+def stops_the_run(error: Error | None) -> bool:
+    return isinstance(error, PoolError | PoolExhausted) and not isinstance(error, DamagedKey)
+
+
+def about(file: str, error: Error) -> Error:
+    """A pool's errors do not say which file met them."""
+    if not isinstance(error, PoolError | PoolExhausted):
+        return error
+    named = copy(error)  # files that share a commit may share its error
+    named.args = (f"{shown(file)}: {error}",)
+    return named
+
+
+def raising(results: Results) -> Results:
+    """Raises the error that stopped the run, once the files under way have their results."""
+    fatal = None
+    with closing(results):
+        for result in results:
+            if stops_the_run(result.error):
+                fatal = fatal or result.error
+            else:
+                yield result
     if fatal:
-        raise fatal[0]
+        raise fatal

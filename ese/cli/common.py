@@ -3,24 +3,43 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
+
+from ese.system.paths import check_not_url, looks_like_url
 
 if TYPE_CHECKING:
     from ese.pool import KeyPool
 
+ERRORS = "ese.errors"  # in a context's meta: the stream for errors, while other text is dropped
+
+
+class LocalPath(click.Path):
+    """A path that is no URL. The library words the errors of one that cannot be read."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(readable=False, **options)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not (ctx and ctx.resilient_parsing):
+            check_not_url(value)
+        path = super().convert(value, param, ctx)
+        # `Path` has dropped the ./ of ./s3:/pool
+        return path.absolute() if isinstance(path, Path) and looks_like_url(path) else path
+
+
 pool_option = click.option(
     "--pool",
     "directory",
-    type=click.Path(path_type=Path, readable=False),
+    type=LocalPath(path_type=Path),
     envvar="ESE_POOL",
     metavar="DIR",
     help="The key pool. Default: $ESE_POOL, else the pool in your data directory.",
 )
 public_option = click.option(
     "--public",
-    type=click.Path(readable=False),
+    type=LocalPath(),
     metavar="FILE",
     help="The public file that was given to encrypt.",
 )
@@ -44,4 +63,5 @@ def say(text: str) -> None:
 
 
 def complain(message: str) -> None:
-    say(f"ese: {message}")
+    context = click.get_current_context(silent=True)
+    click.echo(f"ese: {message}", context.meta.get(ERRORS) if context else None, err=True)

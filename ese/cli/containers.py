@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Unpack
 import click
 
 from ese.cli import batch
-from ese.cli.common import examples, open_pool, pool_option, public_option, say
+from ese.cli.common import LocalPath, examples, open_pool, pool_option, public_option, say
 from ese.cli.flags import encryption_options, force_option, json_option, stacked, threads_option
 from ese.cli.progress import Display
 from ese.cli.request import Request, with_request
-from ese.errors import UsageError
+from ese.errors import Error, UsageError
 from ese.options import Keywords, check_options, check_threads
 from ese.system.sizes import parse_range
 
@@ -21,8 +21,10 @@ if TYPE_CHECKING:
     from ese.batch import FileResult
     from ese.pool import KeyPool
     from ese.report import Report
+    from ese.system.files import StrPath
+    from ese.system.streams import PathOrStream
 
-_PATH = click.Path(readable=False)
+_PATH = LocalPath()
 _files = click.argument("files", nargs=-1, required=True, type=_PATH, metavar="FILE...")
 _inputs = stacked(
     _files,
@@ -59,6 +61,7 @@ def encrypt(request: Request, /, **keywords: Unpack[Keywords]) -> None:
     from ese.cli import reports
     from ese.cli.waiting import WaitingLine
     from ese.flow.encryption import encrypt_stream
+    from ese.outputs import check_output
     from ese.system.streams import open_sink, open_source
 
     if keywords.get("wait") and not request.quiet:
@@ -69,19 +72,23 @@ def encrypt(request: Request, /, **keywords: Unpack[Keywords]) -> None:
         return reports.encrypted_briefly(result) if request.recursive else reports.encrypted(result, options)
 
     def one(display: Display) -> Report:
-        with (
-            open_source(batch.input_for(request.files[0])) as source,
-            open_sink(batch.output_for(request.target), force=request.force, source=source) as sink,
-        ):
-            pool, size = _pool(request.directory, create=True), source.known_size()
-            display.expect(lambda: size)
-            return encrypt_stream(source, sink, pool, options, display.progress)
+        with open_source(src) as source:
+            check_output(dst, pool, options.public, request.force)
+            with open_sink(dst, force=request.force, source=source) as sink:
+                size = source.known_size()
+                display.expect(lambda: size)
+                return encrypt_stream(source, sink, pool, options, display.progress)
 
-    if request.is_one_stream:
+    if not request.has_stream:
+        request.check_any_usable()
+    if request.has_stream or request.output is not None:
+        src, dst = request.ends(request.target)
+        with request.reporting_failure(request.target):
+            _check_first_use(request, src, dst, options.public)
+    pool = _pool(request.directory, create=True)
+    if request.has_stream:
         request.run_one(one, describe, request.target)
     else:
-        batch.check_any_usable(request.files, request.recursive)
-        pool = _pool(request.directory, create=True)
         request.run_batch(pool, ENCRYPTING, lambda files: files.encrypt(options), describe, "encrypted")
 
 
@@ -110,16 +117,19 @@ def decrypt(request: Request, span: str | None, public: str | None, threads: int
     check_threads(threads)
     if span is not None:
         parse_range(span)
-        if not request.is_one_stream:  # or a part would stand under the name of the whole
+        if request.output is None and not request.has_stream:  # or a part would get the name of the whole
             raise UsageError("--range gives a part of one file; name its output with -o, or use -o -")
+        request.refuse("resume", "scheduler", beside="--range")
+    if request.has_stream or request.output is not None:
+        _, dst = request.ends(request.target)
     pool = _pool(request.directory)
 
     def one(display: Display) -> Report:
         with batch.watched_input(request.files[0], display, whole=span is None) as src:
-            dst, force = batch.output_for(request.target), request.force
+            force = request.force
             return decrypt_file(src, dst, pool=pool, public=public, force=force, threads=threads, range=span)
 
-    if request.is_one_stream:
+    if request.has_stream or span is not None:
         request.run_one(one, decrypted, request.target)
     else:
         request.run_batch(
@@ -136,13 +146,15 @@ def verify(request: Request, public: str | None, threads: int | None) -> None:
     from ese.cli.reports import verified
 
     check_threads(threads)
+    if request.has_stream:
+        request.ends(None)
     pool = _pool(request.directory)
 
     def one(display: Display) -> Report:
         with batch.watched_input(request.files[0], display) as src:
             return api.verify(src, pool=pool, public=public, threads=threads)
 
-    if request.is_one_stream:
+    if request.has_stream:
         request.run_one(one, verified, None)
     else:
         request.run_batch(pool, VERIFYING, lambda files: files.verify(public, threads), verified, "verified")
@@ -160,7 +172,27 @@ def inspect(files: tuple[str, ...], as_json: bool) -> None:
         report = api.inspect(batch.input_for(file))
         click.echo(reports.as_json(report, file=file) if as_json else reports.inspected(file, report))
 
-    batch.for_each(files, work)
+    def failed(file: str, error: Error) -> None:
+        click.echo(batch.failure_as_json(file, error))
+
+    batch.for_each(files, work, failed if as_json else None)
+
+
+def _check_first_use(request: Request, src: PathOrStream, dst: PathOrStream, public: StrPath | None) -> None:
+    """Meet the job's errors before the default pool is made, so that a mistyped command makes none."""
+    from ese.outputs import check_output
+    from ese.pool import default_path
+    from ese.system.files import check_readable, check_writable, is_folder
+    from ese.system.streams import check_not_source, status_of
+
+    if request.directory is not None or is_folder(default_path()):
+        return
+    if isinstance(src, str):
+        check_readable(src)
+    check_not_source(dst, status_of(src))
+    check_output(dst, None, public, request.force and not request.resume)
+    if isinstance(dst, str):
+        check_writable(dst, request.force)
 
 
 def _pool(directory: Path | None, create: bool = False) -> KeyPool:

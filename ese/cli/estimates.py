@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Unpack
 import click
 
 from ese.cli import batch, flags
-from ese.cli.common import examples, say
-from ese.errors import UsageError
+from ese.cli.common import LocalPath, examples, say
+from ese.errors import Error, UsageError
 from ese.options import Keywords, check_options
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _PLOT_FORMATS = ("png", "svg", "pdf")
 
-_paths = click.argument("paths", nargs=-1, required=True, type=click.Path(readable=False), metavar="PATH...")
+_paths = click.argument("paths", nargs=-1, required=True, type=LocalPath(), metavar="PATH...")
 
 
 @click.command(epilog=examples("ese estimate study/", "ese estimate --chunk 512M --csv genome.fastq"))
@@ -27,7 +27,7 @@ _paths = click.argument("paths", nargs=-1, required=True, type=click.Path(readab
 @flags.encryption_options
 @flags.json_option
 @click.option("--csv", "as_csv", is_flag=True, help="Report as CSV.")
-@click.option("--plot", type=click.Path(readable=False), metavar="FILE", help="Draw a .png, .svg or .pdf.")
+@click.option("--plot", type=LocalPath(), metavar="FILE", help="Draw a .png, .svg or .pdf.")
 @flags.force_option
 @click.option("-r", "--recursive", is_flag=True, hidden=True, expose_value=False)  # as typed for encrypt
 @click.option("--pool", hidden=True, expose_value=False)  # likewise
@@ -44,12 +44,13 @@ def estimate(
     from ese.cli.notes import Notes
     from ese.container.public import check_not_output
     from ese.flow.estimation import Forecast
+    from ese.system.files import real_path
     from ese.system.streams import open_sink
 
     if as_json and as_csv:
         raise UsageError("--json and --csv exclude each other; give one")
     plot_format = _plot_format(plot) if plot else ""
-    forecast, files = Forecast(check_options(**keywords)), _files(paths)
+    forecast = Forecast(check_options(**keywords))
     estimates: list[Estimate] = []
     notes = Notes()
 
@@ -60,10 +61,18 @@ def estimate(
         else:
             notes.add(batch.input_name(file), estimates[-1].notes)
 
-    check_not_output(keywords.get("public"), plot)
+    def show_failure(file: str, error: Error) -> None:
+        if as_json:  # with the total, which a reader takes from the last line
+            total = forecasts.sums(forecast.total)
+            click.echo(batch.failure_as_json(batch.input_name(file), error, total=total))
+
+    files, status = _files(paths, show_failure)
+    check_not_output(keywords.get("public"), plot and real_path(plot))
     with ExitStack() as stack:
-        picture = stack.enter_context(open_sink(_not_an_input(plot, files), force=force)) if plot else None
-        status = batch.try_each(files, work)
+        dst = batch.output_for(_not_an_input(plot, files)) if plot else None
+        picture = stack.enter_context(open_sink(dst, force=force)) if dst else None
+        read_status = batch.try_each(files, work, show_failure)
+        status = status or read_status
         for line in notes.lines():
             say(line)
         if not estimates:
@@ -81,7 +90,7 @@ def estimate(
     epilog=examples("ese calibrate study/ -o study.profile", "ese encrypt --profile study.profile new.dcm")
 )
 @_paths
-@click.option("-o", "--output", required=True, type=click.Path(readable=False), metavar="PROFILE")
+@click.option("-o", "--output", required=True, type=LocalPath(), metavar="PROFILE")
 @click.option(
     "--deviations",
     default=1.0,
@@ -105,31 +114,34 @@ def calibrate(
     from ese.flow.estimation import Calibration
     from ese.system.streams import open_sink
 
-    calibration, files = Calibration(check_options(**keywords), deviations), _files(paths)
+    calibration = Calibration(check_options(**keywords), deviations)
+    files, status = _files(paths)
     with open_sink(batch.output_for(_not_an_input(output, files)), force=force) as sink:
-        if status := batch.try_each(files, lambda file: calibration.add(batch.input_for(file))):
+        if status := status or batch.try_each(files, lambda file: calibration.add(batch.input_for(file))):
             click.get_current_context().exit(status)
         fits = calibration.fits()
         sink.write(profiles.encode(fits, deviations))
-    click.echo(forecasts.calibrated(calibration, fits), err=output == batch.STANDARD)
+    click.echo(forecasts.calibrated(calibration, fits))
 
 
-def _files(paths: tuple[str, ...]) -> list[str]:
+def _files(paths: tuple[str, ...], failed: batch.Failed | None = None) -> tuple[list[str], int]:
+    """The files in `paths`, and the exit status of the first path that could not be listed."""
     from ese.walking import sources_in
 
-    if files := [file for path in paths for file in sources_in(path)]:
-        return files
+    files: list[str] = []
+    status = batch.try_each(paths, lambda path: files.extend(list(sources_in(path))), failed)
+    if files or status:
+        return files, status
     raise UsageError(
         "there are no files in that folder, links and containers aside; name another, or the files"
     )
 
 
 def _not_an_input(output: str, files: list[str]) -> str:
-    from os.path import realpath
+    from ese.system.files import is_file, real_path, shown
 
-    from ese.system.files import shown
-
-    if output != batch.STANDARD and realpath(output) in map(realpath, files):
+    dst = "/dev/stdout" if output == batch.STANDARD else output
+    if is_file(dst) and real_path(dst) in map(real_path, files):
         raise UsageError(f"{shown(output)} is both an input and the output; name another output")
     return output
 

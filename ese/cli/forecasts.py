@@ -29,8 +29,12 @@ _LABEL_CHARACTERS = 40
 
 def as_json(estimate: Estimate, total: Estimate) -> str:
     """One file's line. It holds the total so far, so that every line is a file and the last has the sum."""
-    sums = {name: getattr(total, name) for name in (*_SUMS, "saving")}
-    return json.dumps({name: getattr(estimate, name) for name in (*_FIELDS, "notes")} | {"total": sums})
+    fields = {name: getattr(estimate, name) for name in (*_FIELDS, "notes")}
+    return json.dumps(fields | {"total": sums(total)})
+
+
+def sums(total: Estimate) -> dict[str, object]:
+    return {name: getattr(total, name) for name in (*_SUMS, "saving")}
 
 
 def as_csv(estimates: Sequence[Estimate], total: Estimate) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from ese.cli.common import examples, say
+from ese.cli.common import LocalPath, examples, say
 
 _COUNT = click.IntRange(min=1)
 
@@ -16,7 +16,7 @@ _COUNT = click.IntRange(min=1)
     context_settings={"show_default": True},
     epilog=examples("ese simulate link", "ese simulate link --port 0 --rate 350kbit/s"),
 )
-@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@click.argument("folder", type=LocalPath(file_okay=False, path_type=Path))
 @click.option(
     "--port",
     type=click.IntRange(0, 65534),

@@ -6,6 +6,7 @@ from contextlib import closing
 from time import perf_counter
 
 from ese.batch import FileResult, Skip
+from ese.batch.advice import just_this
 from ese.batch.running import Results
 from ese.cli.progress import Display
 from ese.report import EncryptionReport
@@ -22,6 +23,7 @@ def tally(
     start = perf_counter()
     status = done = failed = source_bytes = key_bytes = 0
     skipped: Counter[Skip] = Counter()
+    first_moved = None
     try:
         with closing(results):
             for result in results:
@@ -30,9 +32,11 @@ def tally(
                     failed, status = failed + 1, status or result.error.exit_status
                 elif result.skipped:
                     skipped[result.skipped] += 1
-                    if result.skipped == Skip.FINISHED:
+                    if result.skipped in (Skip.FINISHED, Skip.MOVED):
                         display.pass_over(result.file)
-                    if not quiet and not (many and result.skipped in _ROUTINE):
+                    if result.skipped == Skip.MOVED:
+                        first_moved = first_moved or result
+                    elif not quiet and not (many and result.skipped in _ROUTINE):
                         display.echo(f"{shown(result.file)}: skipped, {result.skipped}")
                 elif result.report:
                     show(result)
@@ -42,6 +46,8 @@ def tally(
                         key_bytes += result.report.key_bytes
     finally:
         display.close()
+        if first_moved:  # even if quiet: the output may have been lost, not shipped
+            display.echo(_moved(first_moved, skipped[Skip.MOVED] - 1))
         if many and not quiet:
             spent = f", with {format_size(key_bytes)} of key" if key_bytes else ""
             parts = [
@@ -51,3 +57,12 @@ def tally(
             ]
             display.echo("; ".join([*parts, f"{failed:,} failed"] if failed else parts))
     return status
+
+
+def _moved(first: FileResult, others: int) -> str:
+    output = str(first.output)
+    more = f" and {others:,} other output{'s' * (others > 1)}" if others else ""
+    return (
+        f"{shown(output)}{more}: {Skip.MOVED}, so no key was spent; "
+        f"to make just this one again, run with {just_this(first.file, output)}"
+    )

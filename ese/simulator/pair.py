@@ -12,6 +12,7 @@ from ese.simulator.behaviour import Behaviour
 from ese.simulator.managers import KME_IDS, Managers
 from ese.simulator.server import Server
 from ese.sources.settings import Settings
+from ese.system.paths import check_not_url
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Simulator:
     """
 
     def __init__(self, folder: str | os.PathLike[str], *, port: int = 0, **behaviour: Any) -> None:
+        check_not_url(folder)
         self.folder = Path(folder).absolute()
         self.behaviour = Behaviour(**behaviour)
         self.managers = Managers(self.behaviour)

@@ -1,0 +1,48 @@
+"""What an output must not be: part of the pool, the public file, or another pool's container."""
+
+import os
+from pathlib import Path
+
+from ese.container.layout import HEADER_BYTES, MAGIC, Header
+from ese.container.public import check_not_output
+from ese.errors import DamagedFile
+from ese.pool import KeyPool
+from ese.system.descriptors import descriptor_named
+from ese.system.files import NameTaken, StrPath, file_errors, is_file, real_path, shown
+from ese.system.streams import PathOrStream, place_of
+
+
+def check_output(dst: PathOrStream, pool: KeyPool | None, public: StrPath | None, force: bool) -> None:
+    """Call this before `open_sink`, which knows no pool. Without a pool, every container is another's."""
+    if (place := place_of(dst)) is None:
+        return
+    is_path = isinstance(dst, str | os.PathLike) and not descriptor_named(dst)
+    real = real_path(place)
+    if pool is not None:
+        pool.check_output(place if is_path else real)
+    check_not_output(public, place if is_path else real)
+    if is_path and not force:
+        check_not_foreign(place, pool)
+
+
+def check_not_foreign(path: str, pool: KeyPool | None, on_record: bool = False) -> None:
+    """Refuse a container that `pool` did not make. One with a damaged header passes only if `on_record`."""
+    if not is_file(path):
+        return
+    with file_errors(path, "check the existing file"), Path(path).open("rb") as file:
+        start = file.read(HEADER_BYTES)
+    if not start.startswith(MAGIC):
+        return
+    try:
+        seal_key = Header.decode(start).seal_key
+        if pool is not None and pool.has_leased(seal_key):
+            return
+        problem = "was made with another pool"
+    except DamagedFile:
+        if on_record:
+            return
+        problem = "is a container that cannot be read, perhaps of another pool"
+    raise NameTaken(
+        f"{shown(path)} already exists, and {problem}; name that pool with --pool or ESE_POOL, "
+        "run with the HOME that holds it, or choose another output"
+    )
