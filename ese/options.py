@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TypedDict
 
 from ese import limits
 from ese.errors import UsageError
+from ese.system.paths import check_not_url
 from ese.system.sizes import format_size, parse_size
 
 if TYPE_CHECKING:
@@ -118,12 +119,15 @@ def check_threads(threads: int | None) -> int | None:
 def check_public(public: StrPath | None) -> StrPath | None:
     if public is not None and not isinstance(public, str | os.PathLike):
         raise UsageError(f"public must be the path of a file, not {type(public).__name__}")
+    if public is not None:
+        check_not_url(public)
     return public
 
 
 def _profile(path: StrPath) -> Mapping[str, Fraction]:
     from ese.estimators.profiles import read_ratios
 
+    check_not_url(path)
     return read_ratios(path)
 
 

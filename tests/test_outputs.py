@@ -12,6 +12,7 @@ import pytest
 
 import ese
 from ese.custody import leases
+from ese.pool import copies
 from ese.simulator import Simulator
 from samples import noise
 
@@ -211,3 +212,14 @@ def test_a_mistyped_output_makes_no_pool(run, monkeypatch, private_home, output)
     monkeypatch.delenv("ESE_POOL")
     assert run("encrypt", "a", "-o", *output.split()).returncode
     assert not any(private_home.iterdir())
+
+
+def test_a_url_is_no_place_for_a_pool(run, pool, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for command in ("init", "backup", "move", "exchange", "import"):
+        result = run("pool", command, "s3://bucket/pool", "--pool", pool.path)
+        assert (result.returncode, b"is a URL" in result.stderr) == (2, True)
+    for function in (ese.KeyPool.create, ese.KeyPool.open, lambda url: copies.move(pool, url)):
+        with pytest.raises(ese.UsageError, match="is a URL"):
+            function("s3://bucket/pool")
+    assert not list(tmp_path.iterdir())

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import click
 
+from ese.cli.common import LocalPath
 from ese.options import DEFAULT_CHUNK, DEFAULT_SECURITY, SCHEMES
 
 _Decorator = Callable[[Callable[..., None]], Callable[..., None]]
@@ -46,7 +47,7 @@ encryption_options = stacked(
     ),
     click.option(
         "--public",
-        type=click.Path(readable=False),
+        type=LocalPath(),
         metavar="FILE",
         help="Take the public string from these random bytes, and store none of it. "
         "Decrypting needs the same file. One may serve many files.",

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Unpack
 import click
 
 from ese.cli import batch, flags
-from ese.cli.common import examples, say
+from ese.cli.common import LocalPath, examples, say
 from ese.options import Keywords
 from ese.system.rates import format_decimal, format_duration, format_rate
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
         "ese plan --key-ratio 1/8 --data-rate 10MB/s --key-rate 4Mbit/s --outage 3d",
     )
 )
-@click.argument("paths", nargs=-1, type=click.Path(readable=False), metavar="[PATH...]")
+@click.argument("paths", nargs=-1, type=LocalPath(), metavar="[PATH...]")
 @click.option("--key-ratio", metavar="RATIO", help="Key for each byte of data, instead of PATH: 1/8, 7.6%.")
 @click.option("--data-rate", required=True, metavar="RATE", help="The data to send: 10MB/s, 500GB/day.")
 @click.option("--key-rate", required=True, metavar="RATE", help="The link's key: 4Mbit/s, 0.4MB/s.")

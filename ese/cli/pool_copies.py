@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ese.cli.common import open_pool, pool_option, say
+from ese.cli.common import LocalPath, open_pool, pool_option, say
 from ese.errors import PoolError
 from ese.system.files import shown
 from ese.system.sizes import format_size
@@ -16,7 +16,7 @@ from ese.system.sizes import format_size
 if TYPE_CHECKING:
     from ese.pool.copies import Copied
 
-_destination = click.argument("destination", type=click.Path(path_type=Path, readable=False), metavar="DEST")
+_destination = click.argument("destination", type=LocalPath(path_type=Path), metavar="DEST")
 
 
 @click.command()

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 import click
 
 from ese.cli import batch, log_lines
-from ese.cli.common import complain, open_pool, pool_option, public_option, say
+from ese.cli.common import LocalPath, complain, open_pool, pool_option, public_option, say
 from ese.errors import Error, UsageError
 from ese.system.files import shown
 from ese.system.sizes import format_size
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from ese.pool.history import LeaseRecord
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
-_FILE = click.Path(readable=False)  # the library words the errors
+_FILE = LocalPath()
 _LEASE_SPAN = re.compile(r"(\d{1,18})(?:-(\d{1,18}))?", re.ASCII)
 
 _file_ids = click.option(

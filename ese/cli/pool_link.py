@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from ese.cli.common import complain, open_pool, pool_option, say
+from ese.cli import batch
+from ese.cli.common import LocalPath, complain, open_pool, pool_option, say
 from ese.errors import Error, UsageError
 from ese.system.files import shown
 from ese.system.sizes import format_size, parse_size
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from ese.link import Link
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
-_FILE = click.Path(readable=False)  # the library words the errors
+_FILE = LocalPath()
 _IDLE_SECONDS, _OUTAGE_SECONDS, _REPEAT_SECONDS = 0.25, 5, 600
 
 _MANAGER_OPTIONS = [
@@ -82,6 +83,15 @@ def _link(directory: Path | None) -> Iterator[Link]:
         yield link
 
 
+def _output(name: str, kind: str) -> str:
+    from ese.link.files import check_replaceable
+
+    name = "/dev/stdout" if name == batch.STANDARD else name
+    batch.output_for(name)
+    check_replaceable(name, kind)
+    return name
+
+
 def _keep_doing(step: Callable[[], int]) -> None:
     from ese.sources.interface import SourceError, SourceMisconfigured
 
@@ -97,7 +107,7 @@ def _keep_doing(step: Callable[[], int]) -> None:
 
 
 @click.command()
-@click.argument("place", type=click.Path(path_type=Path, readable=False), required=False, metavar="[DIR]")
+@click.argument("place", type=LocalPath(path_type=Path), required=False, metavar="[DIR]")
 @pool_option
 @click.option("--fed", is_flag=True, help="Make a pool that key files will feed.")
 @_manager_options
@@ -171,10 +181,7 @@ def fill(
         raise UsageError(
             "--role and --physical go with --from; a key manager's --physical is in its settings"
         )
-    from ese.link.files import check_replaceable
-
-    wanted, output = parse_size(level), output or "ese.manifest"
-    check_replaceable(output, "manifest")
+    wanted, output = parse_size(level), _output(output or "ese.manifest", "manifest")
     with _link(directory) as link:
         link.pool.check_output(output)
         if abandon:
@@ -238,9 +245,9 @@ def _fill_always(link: Link, level: int, output: str) -> None:
 @pool_option
 def collect(manifest: str, output: str, directory: Path | None) -> None:
     """Fetch the key in a MANIFEST, and write a receipt."""
-    from ese.link.files import check_replaceable, read_file, write_file
+    from ese.link.files import read_file, write_file
 
-    check_replaceable(output, "receipt")
+    output = _output(output, "receipt")
     with _link(directory) as link:
         link.pool.check_output(output)
         done = link.collect(read_file(manifest))
@@ -268,7 +275,7 @@ def confirm(receipt: str, directory: Path | None) -> None:
 
 
 @click.command()
-@click.argument("folder", type=click.Path(exists=True, file_okay=False))
+@click.argument("folder", type=LocalPath(exists=True, file_okay=False))
 @pool_option
 @_level_option
 @click.option("--once", is_flag=True, help="Do what can be done now, then stop.")

@@ -17,7 +17,7 @@ from ese.pool import KeyPool
 from ese.pool.ledger import ExportedFile
 from ese.pool.names import real_name
 from ese.system.files import StrPath, shown
-from ese.system.streams import PathOrStream, open_sink
+from ese.system.streams import PathOrStream, check_names, open_sink
 from ese.walking import Paths
 
 _READ_ONLY, _FULL = "is read-only", "is on a full disk"
@@ -51,6 +51,7 @@ def export_key(
 
     The export is logged first. A pool that is read-only or on a full disk warns instead.
     """
+    check_names(dst=dst)
     paths = containers(paths)
     if _is_terminal(dst):
         raise UsageError("will not write key to a terminal; name a file, or use a pipe")

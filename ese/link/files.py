@@ -5,6 +5,7 @@ from pathlib import Path
 from ese.errors import FileError
 from ese.limits import MAX_MANIFEST_BYTES
 from ese.link.formats import kind_of
+from ese.system.descriptors import descriptor_named
 from ese.system.files import StrPath, file_errors, new_file, shown
 
 _MODE = 0o666  # less the umask: there is no secret in them, and another user may carry them
@@ -22,6 +23,8 @@ def read_file(path: StrPath) -> bytes:
 
 def check_replaceable(path: StrPath, kind: str) -> None:
     """A manifest or receipt can always be written again, so a newer may replace it. Nothing else may go."""
+    if descriptor_named(path):
+        return
     with file_errors(path, "write"):
         if not Path(path).parent.is_dir() or Path(path).is_dir():
             raise FileError(f"cannot write {shown(path)}; name a file in a folder that exists")

@@ -31,6 +31,7 @@ from ese.pool.ranges import SLOT_BYTES, KeyRange
 from ese.pool.segments import PIECE_BYTES, BadPiece, Piece, Segments, checksum
 from ese.pool.stock_records import StockRecords
 from ese.system.files import StrPath, file_errors, is_draft, new_file, shown, sync, sync_directory
+from ese.system.paths import check_not_url
 from ese.system.wiping import wiped
 
 _UNFINISHED = "ledger.copy"  # the copy's ledger, until all its key is there
@@ -51,6 +52,7 @@ def backup(pool: KeyPool, destination: StrPath) -> Copied:
         if (stock := StockRecords(ledger, target)).is_fed():
             stock.give_up("it is a backup")
 
+    check_not_url(destination)
     return _copy(pool, destination, disown)
 
 
@@ -60,6 +62,7 @@ def move(pool: KeyPool, destination: StrPath, to: str | None = None) -> Copied:
     For another machine or user, `to` is their `own_address`, and no one else can adopt the stock.
     After a fault, call this again.
     """
+    check_not_url(destination)
     to = None if to is None else handover.parse_address(to)
     address = handover.prepare_release(pool._store, to) if pool.fed else None
 

@@ -15,6 +15,7 @@ from ese.pool.stock import StockLevel
 from ese.pool.store import Store
 from ese.pool.workspaces import sweep_work_folders
 from ese.system.files import StrPath, shown
+from ese.system.paths import check_not_url
 from ese.system.wiping import wiped_in_turn
 
 if TYPE_CHECKING:
@@ -66,6 +67,7 @@ class KeyPool(RangeAccess):
         It is fed if given a `source` or a key manager's `settings` (`Settings.to_json()`, which the pool
         stores) for a `Link` to fill it from, or `fed=True` for `fill_from`.
         """
+        check_not_url(path)
         fed = fed or source is not None or settings is not None
         if not make_pool(Path(path).absolute(), fed):
             raise PoolError(f"{shown(path)} is a key pool already; use it, or name a new directory")
@@ -77,6 +79,7 @@ class KeyPool(RangeAccess):
     @classmethod
     def open(cls, path: StrPath, source: "KeySource | None" = None) -> Self:
         """Open an existing pool, or raise PoolError. `source` is for a `Link`, and is not stored."""
+        check_not_url(path)
         directory = Path(path).absolute()
         with pool_errors(directory, writing=False):
             if not is_pool(directory):
@@ -122,6 +125,7 @@ class KeyPool(RangeAccess):
         """
         from ese.pool.rawkey import fill_from
 
+        check_not_url(path)
         return fill_from(self._store, self.stock, path, role, physical)
 
     def abandon(self) -> int:
@@ -146,6 +150,7 @@ class KeyPool(RangeAccess):
 
     def import_key(self, path: StrPath) -> int:
         """Add all of an export's key or none. It will only decrypt. Returns the bytes that were new here."""
+        check_not_url(path)
         return self._store.add(wiped_in_turn(read_key_file(path)))
 
 
