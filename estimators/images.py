@@ -11,6 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ese.estimators.interface import Trial
+from ese.packers.codecs import load_codecs
 from ese.packers.dicom import jpeg_ls_size
 from ese.packers.dicom_pixels import Array, look_up
 from ese.system.pipeline import side_by_side
@@ -26,6 +27,8 @@ _TILE = 128  # a multiple of 2^5, so that a tile lies on the frame's own wavelet
 _SAMPLING, _LEAST_TAKEN = 8, 4  # of tiles, and of frames
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 _WINS_BELOW = 0.98
+
+load_codecs("jpegxl_encode", "jpeg2k_encode")
 
 
 def trials(

@@ -17,7 +17,9 @@ from typing import IO, BinaryIO, NamedTuple, Self
 from ese.errors import Error, UsageError
 from ese.estimators.interface import Trial
 from ese.system.files import shown
+from ese.system.memory import check_room_for_threads
 from ese.system.pipeline import on_stop
+from ese.system.programs import start_piped
 
 _INPUT, _SOURCE, _OUTPUT = _PLACEHOLDERS = ("{input}", "{source}", "{output}")
 _CLOSE_ON_EXEC = 1  # Linux's MFD_CLOEXEC
@@ -77,17 +79,15 @@ class Command(NamedTuple):
 
     def _run(self, words: list[str], piped: bytes | memoryview, files: list[int], most: int) -> int:
         """The bytes that it writes to standard output. Its messages are dropped: they may quote the data."""
-        pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
+        check_room_for_threads(1)
         try:
-            process = subprocess.Popen(
-                words, stdin=pipe, stdout=pipe, stderr=nowhere, pass_fds=files, process_group=0
-            )
+            process = start_piped(words, pass_fds=files, process_group=0)
         except OSError as error:
             raise self._failure(f"did not start ({error.strerror})") from error
         assert process.stdout is not None
-        threading.Thread(target=_feed, args=(process.stdin, piped), daemon=True).start()
         size = 0
         try:
+            threading.Thread(target=_feed, args=(process.stdin, piped), daemon=True).start()
             with on_stop(partial(_kill_group, process)):
                 while block := process.stdout.read(_READ_BYTES):
                     size += len(block)

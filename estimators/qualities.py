@@ -6,6 +6,7 @@ import zstandard
 
 from ese import _kernels
 from ese.estimators.interface import Estimator
+from ese.system.memory import memory_errors
 
 MARGIN = Fraction(20, 100)
 
@@ -18,6 +19,7 @@ def _mixing_size(scores: bytes) -> int:
     return int(_kernels.fastq_score_bits(scores) / 8)
 
 
+@memory_errors()
 def long_range_size(scores: bytes, threads: int | None) -> int:
     """Far from the best on real scores, but it sees them all, and so finds repeats that a sample misses."""
     parameters = zstandard.ZstdCompressionParameters(

@@ -1,5 +1,6 @@
 """The `ese` command: a thin layer on the API. Each subcommand imports what it needs when it runs."""
 
+import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -14,6 +15,8 @@ from ese.cli.pool import pool
 from ese.cli.signals import leaving_on_signals
 from ese.cli.simulator import simulate
 from ese.errors import Error
+from ese.system.memory import is_shortage
+from ese.system.standard import OutputFailed, prepare_standard_streams
 
 
 def _show_version(context: click.Context, _: click.Parameter, wanted: bool) -> None:
@@ -52,6 +55,7 @@ def ese() -> None:
 
 
 def main(args: Sequence[str] | None = None) -> NoReturn:
+    prepare_standard_streams()
     with leaving_on_signals():
         sys.exit(_run(args))
 
@@ -69,12 +73,20 @@ def _run(args: Sequence[str] | None) -> int:
     except click.Abort:
         complain("cancelled")
         return 1
-    except Error as error:
-        complain(str(error))
-        return error.exit_status
-    except OSError as error:  # files are covered by `Error`, so this is standard output itself
-        complain(f"cannot print the report: {error.strerror}; check where the output goes")
+    except OutputFailed as error:
+        if not error.reader_left:  # as `head` does, on purpose
+            complain(str(error))
         return 1
-    except MemoryError:
-        complain("out of memory; a file needs several times the --chunk that it is encrypted with")
-        return 1
+    except (Error, OSError) as error:
+        if is_shortage(error):
+            raise MemoryError from error
+        complain(str(error) if isinstance(error, Error) else _described(error))
+        return error.exit_status if isinstance(error, Error) else 1
+
+
+def _described(error: OSError) -> str:
+    """For a failure that nothing nearer to it put into words."""
+    from ese.system.files import explain, shown
+
+    named = isinstance(error.filename, str | os.PathLike)
+    return f"cannot use {shown(error.filename)}: {explain(error)}" if named else explain(error)

@@ -21,7 +21,7 @@ _SUMS = (
     "key_bytes",
 )
 _FIELDS = ("file", "scheme", "kind", "estimator", *_SUMS, "saving")
-_HEADERS = ("file", "kind", "source", "packed n", "entropy t", "pad key ℓ", "all key", "saving", "decided by")
+_HEADERS = ("file", "kind", "source", "packed n", "entropy t", "pad key", "all key", "saving", "decided by")
 _FORMULA_STARTS = tuple("=+-@")
 _MOST_BARS = 40
 _LABEL_CHARACTERS = 40

@@ -5,9 +5,12 @@ from __future__ import annotations
 import io
 import os
 import sys
+import threading
 import warnings
+from collections.abc import Callable
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast
 
 from ese.errors import Error, UsageError
 from ese.flow.chunker import ChunkCollector
@@ -15,25 +18,26 @@ from ese.flow.encryption import Encryptor
 from ese.flow.pools import PoolOrPath, using_pool
 from ese.flow.random_access import RangeDecryptor
 from ese.options import Options
-from ese.system.files import StrPath, shown
-from ese.system.streams import PathOrStream, name_of, open_sink, open_source
+from ese.system.files import StrPath, file_errors, shown
+from ese.system.forks import after_fork
+from ese.system.offsets import PrivateOffset
+from ese.system.streams import PathOrStream, Source, Stream, name_of, open_sink, open_source
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer, WriteableBuffer
 
+_READER_INHERITED = (
+    "a forked process cannot read a container that its parent opened on a pipe or another stream; "
+    "open it after the fork, or give ese.open a path"
+)
+_WRITER_INHERITED = "a forked process cannot write to a container that its parent opened; open one of its own"
+
 
 class _RawReader(io.RawIOBase):
-    def __init__(
-        self, src: PathOrStream, pool: PoolOrPath, threads: int | None, public: StrPath | None
-    ) -> None:
-        self._resources = ExitStack()
-        with ExitStack() as resources:
-            keys = resources.enter_context(using_pool(pool))
-            self._decryptor = RangeDecryptor(resources.enter_context(open_source(src)), keys, threads, public)
-            resources.callback(self._decryptor.close)
-            self._resources = resources.pop_all()
-        self._position = 0
-        self._failure: Exception | None = None
+    def __init__(self, decryptor: RangeDecryptor, position: int = 0) -> None:
+        self._decryptor = decryptor
+        self._position = position
+        self.failure: Exception | None = None
 
     def readable(self) -> bool:
         return True
@@ -54,13 +58,13 @@ class _RawReader(io.RawIOBase):
         return self._position
 
     def readinto(self, buffer: WriteableBuffer) -> int:
-        if self._failure is not None:
-            raise self._failure
+        if self.failure is not None:
+            raise self.failure
         try:
             unread = self._decryptor.bytes_from(self._position)
         except BaseException as error:
             interrupted = Error("an earlier read was interrupted; open the file again")
-            self._failure = error if isinstance(error, Exception) else interrupted
+            self.failure = error if isinstance(error, Exception) else interrupted
             raise
         room = memoryview(buffer).cast("B")
         count = min(len(room), len(unread))
@@ -69,8 +73,13 @@ class _RawReader(io.RawIOBase):
         return count
 
     def close(self) -> None:
+        if not self.closed:
+            super().close()
+            self._decryptor.close()
+
+    def disown(self) -> None:
+        """Count as closed, so that nothing waits for a read that another process has under way."""
         super().close()
-        self._resources.close()
 
 
 class _NegativeSeek(UsageError, OSError):
@@ -87,7 +96,42 @@ class Reader(io.BufferedIOBase):
         self, src: PathOrStream, pool: PoolOrPath, threads: int | None, public: StrPath | None
     ) -> None:
         self._resources = ExitStack()
-        self._file = self._resources.enter_context(io.BufferedReader(_RawReader(src, pool, threads, public)))
+        self._buffered: io.BufferedReader[_RawReader] | None = None  # None in a fork, until it reads
+        with ExitStack() as resources:
+            keys = resources.enter_context(using_pool(pool))
+            source = resources.enter_context(open_source(src))
+            self._decrypt = partial(RangeDecryptor, pool=keys, threads=threads, public=public)
+            self._reopen = _reopener(source)
+            self._start(self._reopen() if self._reopen else source, 0)
+            self._resources = resources.pop_all()
+        self._starting = threading.Lock()
+        after_fork(self, Reader._inherit)
+
+    def _start(self, source: Source, position: int) -> io.BufferedReader[_RawReader]:
+        self._raw = _RawReader(self._decrypt(source), position)
+        self._buffered = io.BufferedReader(self._raw)
+        return self._buffered
+
+    def _inherit(self) -> None:
+        """A thread of the parent may be in mid-read, so a fork keeps only the position."""
+        self._starting = threading.Lock()
+        if self._buffered is not None and not self._raw.closed:
+            self._inherited_position = self._buffered.tell()
+            self._raw.disown()
+            self._buffered = None
+
+    @property
+    def _file(self) -> io.BufferedReader[_RawReader]:
+        if self._buffered is not None:
+            return self._buffered
+        if self.closed:
+            raise ValueError("I/O operation on closed file")
+        if self._reopen is None:
+            raise UsageError(_READER_INHERITED)
+        if self._raw.failure is not None:
+            raise self._raw.failure
+        with self._starting:
+            return self._buffered or self._start(self._reopen(), self._inherited_position)
 
     def readable(self) -> bool:
         return True
@@ -118,7 +162,31 @@ class Reader(io.BufferedIOBase):
 
     def close(self) -> None:
         super().close()
-        self._resources.close()
+        with self._resources:
+            if self._buffered is not None:
+                self._buffered.close()
+
+
+def _reopener(source: Source) -> Callable[[], Source] | None:
+    """Gives the unread `source` anew in any process, if that can be done without disturbing the others."""
+    if source.known_size() is None:
+        return None
+    with source.previewed() as stream:
+        stream.flush()  # it may have just been written
+        start = stream.tell()
+
+    def reopen() -> Source:
+        if in_memory:
+            stream.seek(start)
+        return Source(stream if in_memory else PrivateOffset(_beneath(stream), start), source.name)
+
+    in_memory = source.status is None
+    # A subclass may read in a way of its own.
+    return reopen if in_memory or type(_beneath(stream)) is io.FileIO else None
+
+
+def _beneath(stream: Stream) -> io.FileIO:
+    return cast(io.FileIO, getattr(stream, "raw", stream))
 
 
 class Writer(io.BufferedIOBase):
@@ -127,6 +195,12 @@ class Writer(io.BufferedIOBase):
     def __init__(self, dst: PathOrStream, pool: PoolOrPath, options: Options, force: bool) -> None:
         self._resources = ExitStack()
         self._name: str | None = None  # until it is open
+        self._inherited = False
+        self._dst = dst  # or its collection would close the file beneath it
+        if isinstance(dst, io.BufferedIOBase) and type(dst) in (io.BufferedWriter, io.BufferedRandom):
+            with file_errors(name_of(dst), "write"):
+                dst.flush()
+            dst = _beneath(dst)  # a fork would write a second time whatever we left in the buffer
         with ExitStack() as resources:
             keys = resources.enter_context(using_pool(pool))
             self._encryptor = Encryptor(resources.enter_context(open_sink(dst, force=force)), keys, options)
@@ -136,6 +210,12 @@ class Writer(io.BufferedIOBase):
         self._name = name_of(dst)
         self._failed = self._wrapper_is_dying = False
         self._handled_at_open = sys.exception()
+        after_fork(self, Writer._inherit)
+
+    def _inherit(self) -> None:
+        """A fork lets go of the output at once, so that nothing it does later can touch it."""
+        self._inherited = True
+        self._resources.__exit__(UsageError, UsageError(_WRITER_INHERITED), None)
 
     def writable(self) -> bool:
         return True
@@ -144,6 +224,10 @@ class Writer(io.BufferedIOBase):
         if self.closed:
             raise ValueError("write to closed file")
         data = _as_bytes(buffer)
+        if self._inherited:
+            if self._wrapper_is_dying:  # with text that the parent will write
+                return len(data)
+            raise UsageError(_WRITER_INHERITED)
         try:
             for chunk in self._collector.add(data):
                 self._encryptor.add(chunk)
@@ -170,6 +254,9 @@ class Writer(io.BufferedIOBase):
         self._finish()
 
     def _finish(self) -> None:
+        if self._inherited and not self.closed:
+            super().close()
+            raise UsageError(_WRITER_INHERITED)
         if self._failed:
             self._failed = False
             raise Error("the file was not written, because an earlier write failed")
@@ -185,7 +272,7 @@ class Writer(io.BufferedIOBase):
             self._abandon(error)
 
     def __del__(self) -> None:
-        forgotten = not self.closed
+        forgotten = not (self.closed or self._inherited)
         self._abandon(Error("never closed"))
         if forgotten and self._name is not None:
             message = f"{shown(self._name)} was not written, because it was never closed; use a `with` block"

@@ -3,6 +3,7 @@
 import re
 
 from ese.kinds.interface import Job, Kind
+from ese.system.memory import check_room_for_numpy
 
 _OPENINGS = (
     rb"(.{128})?DICM",
@@ -16,6 +17,7 @@ _OPENING = re.compile(b"|".join(_OPENINGS), re.DOTALL)
 def recognise(start: memoryview, job: Job) -> Kind | None:
     if not _OPENING.match(start):
         return None
+    check_room_for_numpy()
     from ese.kinds.dicom_file import Dicom
 
     return Dicom(job)

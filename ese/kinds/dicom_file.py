@@ -15,6 +15,7 @@ from ese.kinds.interface import Examined, Job
 from ese.limits import MAX_IMAGE_BYTES
 from ese.packers import Packed, Packer, dicom
 from ese.packers.dicom_pixels import Raster, rank
+from ese.system.memory import check_not_zlib_shortage
 
 _TOO_LITTLE = no_credit("a chunk holds too little of its image to judge", "a larger --chunk needs less key")
 _NO_PIXELS = no_credit("a chunk holds tags but no pixels")
@@ -111,7 +112,8 @@ class Dicom:
         inflater = zlib.decompressobj(-zlib.MAX_WBITS)
         try:
             content = memoryview(inflater.decompress(data, MAX_IMAGE_BYTES))
-        except zlib.error:
+        except zlib.error as error:
+            check_not_zlib_shortage(error)
             raise Unusable(DAMAGED) from None
         image = HeaderReader().feed(content, last=True) if inflater.eof else None
         if not isinstance(image, Image) or image.length is None:

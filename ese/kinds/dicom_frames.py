@@ -17,7 +17,10 @@ import numpy as np
 from ese.kinds.dicom_header import DAMAGED, LOSSY, Image, Unusable
 from ese.limits import MAX_DICOM_ELEMENTS, decoder_memory_bytes, decoder_seconds
 from ese.packers.dicom_pixels import Array
+from ese.system.forks import after_fork
+from ese.system.memory import memory_cap
 from ese.system.pipeline import on_stop
+from ese.system.programs import start_piped
 
 _ITEM, _END = b"\xfe\xff\x00\xe0", b"\xfe\xff\xdd\xe0"
 _ITEM_HEADER = struct.Struct("<4sI")
@@ -45,6 +48,7 @@ _SOF_LOSSLESS, _SOF_LS, _SOS, _COD, _COC, _SOT = 0xC3, 0xF7, 0xDA, 0x52, 0x53, 0
 
 _NOT_STARTED = "the process that decodes its image could not be started"
 _NOT_CONFINED = "the process that decodes its image could not be confined (is libseccomp installed?)"
+_NO_MEMORY = "the process that decodes its image failed, probably for lack of memory (raise ulimit -v)"
 
 # What the child needs to find Python and its libraries. The rest of the environment may hold secrets.
 _INHERITED = re.compile(
@@ -90,16 +94,23 @@ def decode(image: Image, stream: bytes) -> Array:
     except (IndexError, ValueError):
         raise Unusable(DAMAGED) from None
     sample = f"<u{image.sample_bytes}"
+    memory = decoder_memory_bytes(image.frame_bytes) + len(stream)
     job = {
         "codec": codec,
         "length": len(stream),
         "shape": (image.rows, image.columns, image.colours),
         "sample": sample,
         "may_be_cut": image.syntax.endswith(_MAY_BE_CUT),
-        "memory": decoder_memory_bytes(image.frame_bytes) + len(stream),
+        "memory": memory,
         "seconds": decoder_seconds(image.frame_bytes),
     }
-    reply = _child.ask(json.dumps(job).encode() + b"\n" + stream, 1 + image.frame_bytes)
+    try:
+        reply = _child.ask(json.dumps(job).encode() + b"\n" + stream, 1 + image.frame_bytes)
+    except Unusable:
+        # A failure shows damage only if the decoder had all that a sound frame can need.
+        if (cap := memory_cap()) is not None and cap < memory:
+            raise Unusable(_NO_MEMORY) from None
+        raise
     if not reply[0]:
         raise Unusable(LOSSY)
     return np.frombuffer(reply[1:], sample).reshape(image.colours, image.rows, image.columns)
@@ -177,11 +188,8 @@ class _Child:
 
 def _start() -> "subprocess.Popen[bytes]":
     inherited = {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)}
-    return subprocess.Popen(
+    return start_piped(
         [sys.executable, "-P", Path(__file__).with_name("dicom_child.py")],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
         env={**inherited, "OPENBLAS_NUM_THREADS": "1"},  # each of its threads reserves memory
         start_new_session=True,  # Ctrl-C is for the parent
     )
@@ -197,4 +205,4 @@ def _await_ready(process: "subprocess.Popen[bytes]") -> None:
 
 _child = _Child()
 atexit.register(_child.stop)
-os.register_at_fork(after_in_child=_child.forget)
+after_fork(_child, _Child.forget)

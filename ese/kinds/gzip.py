@@ -10,6 +10,7 @@ from ese.estimators.interface import Evidence, refusal
 from ese.kinds import fastq
 from ese.kinds.interface import Examined, Job
 from ese.limits import MAX_GZIP_EXPANSION
+from ese.system.memory import check_not_zlib_shortage
 from ese.system.pipeline import slices
 
 _GZIP_ONLY = 16 + zlib_ng.MAX_WBITS
@@ -43,7 +44,8 @@ class _Inflater:
             while rest := rest.lstrip(b"\0") if self.between_members else rest:  # gzip allows zero padding
                 try:
                     content = self._member.decompress(rest)
-                except zlib_ng.error:  # type: ignore[misc]  # its stub declares an instance
+                except zlib_ng.error as error:  # type: ignore[misc]  # its stub declares an instance
+                    check_not_zlib_shortage(error)
                     raise _Refused(*_DAMAGED) from None
                 rest, self.between_members = self._member.unused_data, self._member.eof
                 if self.between_members:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ese.errors import DamagedFile
 from ese.system.buffers import Buffers
+from ese.system.memory import check_room_for_numpy
 
 
 class Packer(IntEnum):
@@ -47,6 +48,7 @@ def unpack(packed: Packed, source_bytes: int, threads: int | None, buffers: Buff
 
         fastq.unpack_into(packed.data, chunk, threads)
     elif packed.packer == Packer.DICOM:
+        check_room_for_numpy()
         from ese.packers import dicom
 
         dicom.unpack_into(packed.data, chunk, threads)

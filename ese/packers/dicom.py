@@ -10,6 +10,7 @@ import numpy as np
 from ese import _kernels
 from ese.limits import MIN_STRIP_SAMPLES
 from ese.packers import zstd
+from ese.packers.codecs import load_codecs
 from ese.packers.dicom_pixels import (
     Array,
     Ranked,
@@ -22,6 +23,7 @@ from ese.packers.dicom_pixels import (
     subtract_green,
 )
 from ese.system.buffers import allocate
+from ese.system.memory import memory_errors
 from ese.system.pipeline import side_by_side
 
 _HEADER = struct.Struct("<IIHBIBB BBBIH")  # a Raster, then a _Coding
@@ -33,6 +35,8 @@ _STRIP_SAMPLES = 1 << 19  # strips are coded side by side, but the codec learns 
 _MAX_STRIP_ROWS = 0xFFFF
 _TRIAL_ROWS, _TRIAL_STEP = 16, 10  # a transform is tried on one band of rows in so many
 _WORTHWHILE = 0.93  # a smaller gain on those bands may be luck
+
+load_codecs("jpegls_encode")
 
 
 class _Coding(NamedTuple):
@@ -94,6 +98,7 @@ def _strip_rows(planes: Array) -> int:
     return int(min(_STRIP_SAMPLES // planes.shape[2], _MAX_STRIP_ROWS))
 
 
+@memory_errors()
 def _encode_strip(plane: Array) -> bytes:
     """A bare lossless codestream, without the SPIFF header that some versions put first."""
     stream = imagecodecs.jpegls_encode(np.ascontiguousarray(plane), out=4 * plane.nbytes + 1024)
@@ -102,7 +107,8 @@ def _encode_strip(plane: Array) -> bytes:
 
 def unpack_into(packed: memoryview, chunk: memoryview, threads: int | None) -> None:
     try:
-        _unpack_into(packed, chunk, threads)
+        with memory_errors():
+            _unpack_into(packed, chunk, threads)
     except (struct.error, ValueError, IndexError, imagecodecs.JpeglsError):
         raise zstd.damaged() from None
 

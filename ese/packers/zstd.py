@@ -6,6 +6,7 @@ from ese import _kernels
 from ese.errors import DamagedFile
 from ese.limits import MAX_CHUNK_BYTES
 from ese.system.buffers import allocate
+from ese.system.memory import memory_errors
 from ese.system.pipeline import slices
 
 _LEVEL = 3
@@ -13,6 +14,7 @@ _LEVEL_WINDOW_LOG = 21
 _BLOCK_HEADER_BYTES, _CHECKSUM_BYTES, _RUN_BLOCK = 3, 4, 1
 
 
+@memory_errors()
 def pack_into(chunk: memoryview, room: memoryview, threads: int | None) -> int:
     """Returns the packed size, or the size of `room` if that is too small."""
     # The window spans the chunk, since a repeat that is not packed away is paid for in key.
@@ -47,11 +49,12 @@ def unpack_into(packed: memoryview, chunk: memoryview) -> None:
     decompressor = zstandard.ZstdDecompressor(max_window_size=MAX_CHUNK_BYTES)
     try:
         # Given the whole frame and room for all of it, zstd needs no window of its own.
-        intact = (
-            zstandard.frame_content_size(packed) == len(chunk)
-            and _is_one_frame(packed)
-            and decompressor.stream_reader(packed).readinto(chunk) == len(chunk)
-        )
+        with memory_errors():
+            intact = (
+                zstandard.frame_content_size(packed) == len(chunk)
+                and _is_one_frame(packed)
+                and decompressor.stream_reader(packed).readinto(chunk) == len(chunk)
+            )
     except zstandard.ZstdError:
         intact = False
     if not intact:

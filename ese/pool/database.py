@@ -2,10 +2,7 @@
 
 import errno
 import fcntl
-import os
 import sqlite3
-import threading
-import weakref
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -13,6 +10,7 @@ from pathlib import Path
 from ese.errors import PoolError
 from ese.pool.locks import locked
 from ese.system.files import explain, shown, sync_directory
+from ese.system.forks import after_fork, no_fork
 
 LEDGER = "ledger.sqlite"
 LOCK = "ledger.lock"
@@ -39,21 +37,6 @@ _SQLITE_PROBLEMS = {
     sqlite3.SQLITE_BUSY: "has its ledger locked by another program; close that program",
     sqlite3.SQLITE_CANTOPEN: "has a ledger that cannot be opened; check its permissions and its disk",
 }
-
-# Held through every transaction, so that a fork never copies one that is under way.
-_mutex = threading.RLock()
-_databases: "weakref.WeakSet[Database]" = weakref.WeakSet()
-
-
-def _after_fork_in_child() -> None:
-    for database in _databases:
-        database.disconnect()  # SQLite forbids using a connection on both sides of a fork
-    _mutex.release()
-
-
-os.register_at_fork(
-    before=_mutex.acquire, after_in_parent=_mutex.release, after_in_child=_after_fork_in_child
-)
 
 
 def pool_error(pool: Path, problem: str) -> PoolError:
@@ -96,7 +79,7 @@ def create_database(pool: Path, schema: str, upgrade: Callable[[sqlite3.Connecti
     draft = pool / DRAFT
     draft.unlink(missing_ok=True)
     draft.touch(0o600)
-    with closing(sqlite3.connect(draft, isolation_level=None)) as connection:
+    with no_fork, closing(sqlite3.connect(draft, isolation_level=None)) as connection:
         connection.executescript(
             f"""PRAGMA journal_mode = OFF; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; BEGIN;
             PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = 1; {schema}"""
@@ -116,8 +99,7 @@ class Database:
         self._pool = pool
         self._connection: sqlite3.Connection | None = None
         self._closed = False
-        with _mutex:
-            _databases.add(self)
+        after_fork(self, Database.disconnect)  # SQLite forbids using a connection on both sides of a fork
 
     def disconnect(self) -> None:
         if self._connection is not None:
@@ -127,16 +109,16 @@ class Database:
     def close(self) -> None:
         self._closed = True
         # A thread that an interrupt left behind may be queueing for LOCK. It disconnects when it is done.
-        if _mutex.acquire(timeout=_CLOSE_SECONDS):
+        if no_fork.acquire(timeout=_CLOSE_SECONDS):
             try:
                 self.disconnect()
             finally:
-                _mutex.release()
+                no_fork.release()
 
     @contextmanager
     def transaction(self, *, writing: bool) -> Iterator[sqlite3.Connection]:
         """A consistent view. Its writes are durable when the block ends, or undone if it fails."""
-        with pool_errors(self._pool, writing=writing), _mutex, ExitStack() as stack:
+        with pool_errors(self._pool, writing=writing), no_fork, ExitStack() as stack:
             if self._closed:
                 raise pool_error(self._pool, "is closed; open it again with KeyPool.open")
             # SQLite's own locks keep the ledger safe, but it polls for them and starves some waiters.

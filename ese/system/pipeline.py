@@ -3,12 +3,16 @@
 The caller's thread only reads and waits, so it is always free to answer Ctrl-C.
 """
 
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import pairwise
 from queue import SimpleQueue
 from typing import Any, Self, TypeVar
+
+from ese.system.memory import check_room_for_threads
 
 SLICE_BYTES = 512 << 10  # stays in cache from one pass over it to the next
 
@@ -57,8 +61,7 @@ def side_by_side(function: Callable[[_Item], _Result], items: Sequence[_Item], t
 
     if min(len(items), threads) <= 1:
         return collect(map(function, items))
-    from concurrent.futures import ThreadPoolExecutor
-
+    check_room_for_threads(min(len(items), threads))
     executor = ThreadPoolExecutor(threads, "ese")
     try:
         return collect(executor.map(function, items))
@@ -105,6 +108,7 @@ class Pipeline:
         self._cancels: list[Callable[[], object]] = []
         self._progress = threading.Condition()
         self._in_flight = 0
+        self._process = os.getpid()
         self._error: BaseException | None = None
 
     def put(self, item: object, size: int) -> None:
@@ -131,6 +135,8 @@ class Pipeline:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         """Stop, and drop whatever was not drained."""
+        if os.getpid() != self._process:  # a fork has none of the threads, and must not cancel their work
+            return
         self._stopped.set()
         for cancel in self._cancels.copy():
             cancel()
@@ -146,6 +152,7 @@ class Pipeline:
 
     def _start(self) -> None:
         for stage, ends in zip(self._stages, pairwise([*self._queues, None]), strict=True):
+            check_room_for_threads(1)
             thread = threading.Thread(target=self._work, args=(stage, *ends), name="ese", daemon=True)
             thread.start()
             self._threads.append(thread)

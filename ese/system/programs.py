@@ -1,0 +1,24 @@
+"""Starts other programs, so that a fork of this process neither holds them up nor disturbs them."""
+
+import subprocess
+from collections.abc import Sequence
+from typing import Any
+
+from ese.system.files import StrPath
+from ese.system.forks import after_fork, no_fork
+
+
+def start_piped(words: Sequence[StrPath], **options: Any) -> "subprocess.Popen[bytes]":
+    """Its input and output are pipes, and its messages are dropped."""
+    pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
+    with no_fork:  # Popen waits for a pipe to close, which a forked child would keep open
+        process = subprocess.Popen(words, stdin=pipe, stdout=pipe, stderr=nowhere, **options)
+        after_fork(process, _disown)
+    return process
+
+
+def _disown(process: Any) -> None:
+    # From beneath, since a buffer may be locked, or hold bytes that the parent will send.
+    process.stdin.raw.close()
+    process.stdout.raw.close()
+    process.returncode = 0  # not ours to wait for, kill or warn of
