@@ -56,7 +56,9 @@ def _split(rows: Array) -> tuple[Array, Array]:
 def _high_cosines(patch: Array) -> Array:
     rows, columns = patch.shape
     blocks = patch.reshape(rows // GRID, GRID, columns // GRID, GRID).swapaxes(1, 2)
-    high: Array = (_COSINES @ blocks @ _COSINES.T)[..., _HIGH_FREQUENCIES]
+    # Not `@`, whose OpenBLAS ends the process if it cannot get 32 MiB.
+    down = np.einsum("ij,...jk->...ik", _COSINES, blocks)
+    high: Array = np.einsum("...ik,lk->...il", down, _COSINES)[..., _HIGH_FREQUENCIES]
     return high
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ese.system.memory import check_room_for_threads
 from ese.system.sizes import format_size
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ class Display:
         if not quiet and sys.stderr is not None and sys.stderr.isatty():
             from tqdm import tqdm
 
+            check_room_for_threads(2)  # its monitor, and our count
             self._bar = tqdm(unit="B", unit_scale=True, unit_divisor=1024, leave=False, dynamic_ncols=True)
             self.progress = self._advance
 
