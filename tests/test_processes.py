@@ -8,6 +8,7 @@ import sys
 import textwrap
 import zlib
 from functools import partial
+from pathlib import Path
 
 import imagecodecs
 import pytest
@@ -286,6 +287,6 @@ def test_no_file_takes_a_standard_descriptor(script):
 
 
 def test_a_stray_system_error_does_not_blame_standard_output(monkeypatch, capsys):
-    monkeypatch.setattr(cli.ese, "main", lambda *arguments, **keywords: os.rmdir("/missing"))
+    monkeypatch.setattr(cli.ese, "main", lambda *arguments, **keywords: Path("/missing").rmdir())
     assert cli._run([]) == 1
     assert capsys.readouterr().err == "ese: cannot use /missing: no such file or directory; check the path\n"
