@@ -1,6 +1,7 @@
 """Seal and tag: AES-256-GCM, and a one-time Poly1305 over all of that, in one pass over the data."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from cryptography.exceptions import InvalidSignature, InvalidTag
@@ -8,6 +9,7 @@ from cryptography.hazmat.primitives.ciphers import AEADCipherContext, Cipher, al
 from cryptography.hazmat.primitives.poly1305 import Poly1305
 
 from ese.container.layout import TAG_BYTES, damaged
+from ese.errors import DamagedFile
 from ese.system.pipeline import SLICE_BYTES, slices
 
 
@@ -73,3 +75,15 @@ def _in_place(cipher: AEADCipherContext, parts: Sequence[memoryview]) -> Callabl
         piece[:] = scratch[: cipher.update_into(piece, scratch)]
 
     return transform
+
+
+def _warm_up() -> None:
+    """`cryptography` does some things once, under locks that a fork would copy. A fork waits for imports."""
+    keys, nonce, parts = Keys(bytearray(32), bytearray(32)), bytes(12), [memoryview(bytearray(1))]
+    clear = [memoryview(b"x")]
+    for tags in (seal(keys, nonce, clear, parts), bytes(2 * TAG_BYTES)):
+        with suppress(DamagedFile):
+            unseal(keys, nonce, clear, parts, tags)
+
+
+_warm_up()
