@@ -26,9 +26,10 @@ class _Output(io.FileIO):
     _failed = False
 
     def write(self, data: "ReadableBuffer", /) -> int:
-        if not self._failed:
+        rest = memoryview(data).cast("B")
+        while rest and not self._failed:
             try:
-                return os.write(self.fileno(), data)
+                rest = rest[os.write(self.fileno(), rest) :]
             except OSError as error:
                 self._failed = True
                 if self.fileno() == 1:  # a lost message is no reason to stop the work
@@ -56,6 +57,7 @@ def _occupy(descriptor: int) -> None:
 
 
 def _text(descriptor: int, original: TextIO | None) -> TextIO:
-    buffer = io.BufferedWriter(_Output(descriptor, "w", closefd=False))
+    # With no buffer between: after a signal in mid-write, one would send the same line again.
+    output = _Output(descriptor, "w", closefd=False)
     encoding = original.encoding if original else "utf-8"
-    return io.TextIOWrapper(buffer, encoding, errors="backslashreplace", line_buffering=True)
+    return io.TextIOWrapper(output, encoding, errors="backslashreplace", line_buffering=True)
