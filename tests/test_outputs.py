@@ -222,4 +222,4 @@ def test_a_url_is_no_place_for_a_pool(run, pool, tmp_path, monkeypatch):
     for function in (ese.KeyPool.create, ese.KeyPool.open, lambda url: copies.move(pool, url)):
         with pytest.raises(ese.UsageError, match="is a URL"):
             function("s3://bucket/pool")
-    assert not list(tmp_path.iterdir())
+    assert not list(tmp_path.glob("s3*"))

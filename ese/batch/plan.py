@@ -94,7 +94,7 @@ class Plan:
             found = found or isinstance(item, Job) or item.skipped in (None, Skip.FINISHED)
             yield item
         if self._needs_containers and self._paths and not found:  # or an unmounted archive would verify
-            names = ", ".join(map(shown, self._paths[:3])) + ", …" * (len(self._paths) > 3)
+            names = ", ".join(map(shown, self._paths[:3])) + ", ..." * (len(self._paths) > 3)
             error = FileError(f"there is no file named *{SUFFIX} in {names}; check the path")
             yield FileResult(self._paths[0], error=error)
 

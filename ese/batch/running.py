@@ -14,6 +14,7 @@ from ese.batch.results import FileResult
 from ese.errors import DamagedKey, Error, PoolError, PoolExhausted
 from ese.report import Report
 from ese.system.files import shown
+from ese.system.memory import check_room_for_threads
 from ese.system.pipeline import Crew
 
 SIDE_BY_SIDE = 8  # whatever the cores: small files mostly wait for syncs, and share them
@@ -81,6 +82,7 @@ def run(
                 yield from filter(None, [attempt(job)])
             else:
                 yield from settle(weight)
+                check_room_for_threads(1)
                 queued.append((threads.submit(attempt, job), weight))
             if halted.is_set():
                 break

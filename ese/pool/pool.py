@@ -15,6 +15,7 @@ from ese.pool.stock import StockLevel
 from ese.pool.store import Store
 from ese.pool.workspaces import sweep_work_folders
 from ese.system.files import StrPath, shown
+from ese.system.memory import check_room_for_numpy
 from ese.system.paths import check_not_url
 from ese.system.wiping import wiped_in_turn
 
@@ -123,6 +124,7 @@ class KeyPool(RangeAccess):
         Give the same file to both sites, in opposite roles. `physical` is your word that it is from a
         physical source. Key that was stocked before raises KeySeenBefore.
         """
+        check_room_for_numpy()
         from ese.pool.rawkey import fill_from
 
         check_not_url(path)

@@ -36,6 +36,7 @@ _FIXES = {
     errno.ELOOP: "check its symbolic links",
     errno.EPIPE: "check the program that reads it",
     errno.EMFILE: "raise the limit with ulimit -n",
+    errno.ENOMEM: "allow more memory (see ulimit -v)",
     errno.EBADF: "check the redirections",
     errno.ECHILD: "write it in the process that opened it",
 }
