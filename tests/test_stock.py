@@ -70,7 +70,7 @@ def test_a_peer_burns_by_the_senders_log(fed, run, tmp_path):
 
 
 def test_the_log_is_whole_across_pages(fed, monkeypatch):
-    monkeypatch.setattr(history, "_PAGE_LEASES", 2)
+    monkeypatch.setattr(history, "_PAGE_ROWS", 2)
     pool = fed("a")
     for _ in range(5):
         pool.lease(slots=1, pad_bytes=50_000)
