@@ -189,8 +189,8 @@ def _link_file(seeds: list[bytes], rewrite: Callable[[bytes], bytes]) -> Target:
         for candidate in (data, data[:-16] + hashlib.sha256(data[:-16]).digest()[:16]):
             with suppress(ese.DamagedFile, ese.UsageError):
                 again = rewrite(candidate)
-                if candidate[14] == 1:  # that version lacks the last list, and is written as version 2
-                    assert again[16:-20] == candidate[16:-16]
+                if candidate[14] == 1:  # that version lacks the last lists, and is written as version 2
+                    assert again[16:].startswith(candidate[16:-16])
                 else:
                     assert again == candidate
 
@@ -214,7 +214,7 @@ def manifest(folder: Path) -> Target:
 
 def receipt(folder: Path) -> Target:
     answers = [formats.Answer(noise(16), noise(16, 1)), formats.Answer(noise(16, 2), None)]
-    seed = formats.write_receipt(noise(8), answers, [noise(16, 3)])
+    seed = formats.write_receipt(noise(8), answers, [noise(16, 3)], [noise(16, 4)])
     return _link_file([seed], lambda data: formats.write_receipt(*formats.read_receipt(data)))
 
 

@@ -10,7 +10,7 @@ from itertools import count
 import ese
 
 FAULTS = ("kill", "full disk", "error after the step")
-_STEPS = ("fsync", "open", "pwrite", "mkdir", "link", "unlink", "rename", "replace")
+_STEPS = ("fsync", "open", "pwrite", "mkdir", "rmdir", "link", "unlink", "rename", "replace")
 _UNREACHED, _STRUCK, _CRASHED = 0, 1, 2
 
 

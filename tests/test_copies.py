@@ -4,6 +4,8 @@ import os
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from itertools import count
 
 import pytest
@@ -168,6 +170,28 @@ def test_after_any_fault_in_a_move_a_second_try_leaves_one_owner(fed, tmp_path, 
         if not struck:
             break
     assert number > 50 and sends(new)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_if_a_destination_fails_in_its_adoption_exactly_one_copy_gets_the_stock(fed, tmp_path):
+    def adopt(path):
+        with ese.KeyPool.open(path) as pool:
+            copies.adopt(pool)
+
+    old, winners = fed.path, set()
+    for number in count(0, 2):
+        first, second = tmp_path / f"first{number}", tmp_path / f"second{number}"
+        with ese.KeyPool.open(old) as pool:
+            copies.move(pool, first)
+            struck = with_fault(partial(adopt, first), "kill", number)
+            copies.move(pool, second)
+        with suppress(ese.PoolError):
+            adopt(second)
+        [old] = filter(sends, (first, second))
+        winners.add(old == first)
+        if not struck:
+            break
+    assert winners == {False, True}
 
 
 def test_released_stock_goes_to_any_place_at_one_address_and_is_adopted_once(run, fed, tmp_path):

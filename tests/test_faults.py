@@ -30,7 +30,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these faults ar
 
 EVERYTHING = os.environ.get("ESE_FAULTS") == "all"
 DATA, EARLIER, OLD = bases(1500), bases(1500, 1), b"the output that was there"
-WRITES = "/^(p?write(64)?|f(data)?sync|ftruncate|(link|unlink|rename|mkdir)(at2?)?)$"
+WRITES = "/^(p?write(64)?|f(data)?sync|ftruncate|(link|unlink|rename|mkdir|rmdir)(at2?)?)$"
 PR_CAPBSET_DROP, CAP_DAC_OVERRIDE = 24, 1
 
 

@@ -105,21 +105,33 @@ def test_exchange_finds_all_that_is_missing_of_a_stock_too_large_to_list(sites, 
     with ese.KeyPool.open(b.pool.path) as pool, ese.Link(pool) as b:
         for _ in range(20):
             a.exchange(folder, "12K"), b.exchange(folder, 0)
-        assert stock(a) >= 12 << 10 and not pool.stock.not_received(a.pool.stock.confirmed())
+        assert stock(a) >= 12 << 10
+        data = os.urandom(stock(a) - 200)
+        assert ese.decrypt(ese.encrypt(data, pool=a.pool), pool=pool) == data
 
 
-def test_only_a_new_and_true_receipt_gives_up_stock(sites):
+def test_a_receipt_from_the_wrong_copy_only_withholds_stock(sites, tmp_path):
     a, b = sites()
-    round_trip(a, b, "2K")
-    a.fill("4K")
-    receipt, before = formats.read_receipt(b.collect(a.manifest()).receipt), stock(a)
-    every_block = a.pool.stock.confirmed()
-    with pytest.raises(ese.DamagedFile):
-        wrong = [Answer(block, bytes(16)) for block, _ in receipt.answers]
-        a.confirm(formats.write_receipt(receipt.collector, wrong, every_block))
-    before += a.confirm(formats.write_receipt(*receipt)).key_bytes
-    a.confirm(formats.write_receipt(*receipt._replace(missing=every_block)))
-    assert stock(a) == before
+    shutil.copytree(b.pool.path, tmp_path / "night")
+    before = round_trip(a, b, "2K")
+    stale = b.collect(a.manifest()).receipt
+    with ese.KeyPool.open(tmp_path / "night") as pool, ese.Link(pool) as wrong:
+        a.confirm(wrong.collect(a.manifest()).receipt)
+    a.confirm(stale)
+    assert stock(a) == 0
+    assert before + round_trip(a, b, "4K") == stock(a) and sends(a, b)
+
+
+def test_a_sender_at_its_level_asks_now_and_then(sites, tmp_path, monkeypatch):
+    (a, b), folder = sites(), tmp_path / "shared"
+    folder.mkdir()
+    shutil.copytree(b.pool.path, tmp_path / "night")
+    before = round_trip(a, b, "2K")
+    assert not a.exchange(folder, "2K") and not list(folder.iterdir())
+    monkeypatch.setattr(ese.link.link, "_minute", lambda: int(time.time()) // 60 + 12)
+    with ese.KeyPool.open(tmp_path / "night") as pool, ese.Link(pool) as restored:
+        a.exchange(folder, "2K"), restored.exchange(folder, 0)
+        assert stock(a) == before and a.exchange(folder, "2K") and stock(a) == 0
 
 
 def test_a_pool_without_its_record_draws_no_key_and_leaves_the_folder_alone(sites, tmp_path):

@@ -94,6 +94,30 @@ def test_a_key_file_is_known_again_under_either_home(fed, tmp_path, monkeypatch)
         fill(tmp_path / "second", 0)
 
 
+@pytest.mark.parametrize("abandoned", [False, True])
+def test_a_restored_pool_starts_anew_where_its_record_lay(fed, tmp_path, monkeypatch, abandoned):
+    shutil.copytree(fed, tmp_path / "backup")
+    fill(fed, 1), send(fed)
+    copy_over(tmp_path / "backup", fed)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "cron"))
+    if abandoned:
+        with KeyPool.open(fed) as pool:
+            pool.abandon()
+    with pytest.raises(ese.KeySeenBefore):
+        fill(fed, 1)
+    fill(fed, 2)
+    shutil.rmtree(tmp_path / "cron")
+    assert stock(fed) == STOCK
+
+
+def test_abandoning_ends_a_move_that_broke_off(fed):
+    (fed / "moved").touch()
+    with KeyPool.open(fed) as pool:
+        pool.abandon()
+    fill(fed, 1)
+    assert send(fed)
+
+
 def test_an_unmounted_state_directory_is_a_refusal(fed, tmp_path):
     state_path().rename(tmp_path / "away")
     refuses(fed, "is missing")
@@ -170,19 +194,21 @@ def test_a_later_spend_is_proof_and_giving_up_is_never_silent(fed, run, tmp_path
     assert stock(fed) == 1000
 
 
-@pytest.mark.parametrize("how", ["in place", "replaced", "renamed", "hard links"])
+@pytest.mark.parametrize("how", ["in place", "replaced", "renamed", "hard links", "links and copy"])
 def test_a_pool_restored_with_its_state_directory_does_not_send(identities, fed, tmp_path, how):
     send(fed)
     shutil.copytree(fed, tmp_path / "backup")
     saved = shutil.copytree(
-        state_path(), tmp_path / "state", copy_function=os.link if how == "hard links" else shutil.copy2
+        state_path(), tmp_path / "state", copy_function=os.link if "links" in how else shutil.copy2
     )
-    with suppress(ese.PoolExhausted):  # a hard link moves a change time
-        send(fed)
+    plain = shutil.copytree(state_path(), tmp_path / "plain")
+    send(fed)
     copy_over(tmp_path / "backup", fed)
     if how != "in place":
         shutil.rmtree(state_path())
     (copy_over if how in ("in place", "replaced") else os.rename)(saved, state_path())
+    if how == "links and copy":
+        copy_over(plain, state_path())
     with pytest.raises(ese.PoolExhausted):
         send(fed)
 

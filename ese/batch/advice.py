@@ -11,7 +11,7 @@ def just_this(file: str, output: str) -> str:
     """Arguments that make this output anew, and touch no other."""
     folder = joined(Path(output).parent)
     where = f"-o {_quoted(output)}" if is_folder(folder) else f"--output-dir {_quoted(folder)}"
-    return f"`{_quoted(file)} {where} --resume --force`"
+    return f"`{_quoted(file)} {where} --resume --force` and your other options"
 
 
 def _quoted(path: str) -> str:

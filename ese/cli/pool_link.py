@@ -210,6 +210,9 @@ def _fill_once(link: Link, level: int, output: str) -> None:
                 f"Wrote {shown(output)} for {format_size(pending)} of key. Run `ese pool collect` on it "
                 "at the other site, then `ese pool confirm` here on the receipt."
             )
+    if not pending and link.pool.stock.confirmed():
+        write_file(output, link.manifest())
+        say(f"Wrote {shown(output)}, which only asks whether the other site still holds the stock.")
     if filled() >= level:
         say(f"The level of {format_size(level)} is reached.")
     elif pending and link.one_batch:

@@ -19,7 +19,7 @@ MANIFEST, RECEIPT = "manifest", "receipt"
 SITE_BYTES = 8
 
 _MAGIC = {MANIFEST: b"ese-manifest\r\n", RECEIPT: b"ese-receipts\r\n"}
-_VERSION = 2  # version 1 lacks the list of blocks that follows the records
+_VERSION = 2  # version 1 lacks the lists of blocks that follow the records
 _HEADER = struct.Struct(f"<14sH{SITE_BYTES}sI")
 _BLOCK = struct.Struct("<16sIIB")
 _ANSWER = struct.Struct("<16sB16s")
@@ -76,7 +76,8 @@ class Manifest(NamedTuple):
 class Receipt(NamedTuple):
     collector: bytes
     answers: list[Answer]
-    missing: list[bytes]  # those of the manifest's stocked blocks that the collector does not hold
+    missing: list[bytes]  # those of the manifest's stocked blocks that the collector lacks
+    held: list[bytes]  # and the others
 
 
 def write_manifest(sender: bytes, offers: Iterable[bytes], stocked: Sequence[bytes] = ()) -> bytes:
@@ -91,21 +92,23 @@ def write_manifest(sender: bytes, offers: Iterable[bytes], stocked: Sequence[byt
     return _wrap(MANIFEST, sender, records, stocked)
 
 
-def write_receipt(collector: bytes, answers: Iterable[Answer], missing: Sequence[bytes] = ()) -> bytes:
+def write_receipt(
+    collector: bytes, answers: Iterable[Answer], missing: Sequence[bytes] = (), held: Sequence[bytes] = ()
+) -> bytes:
     records = [_ANSWER.pack(block, tag is not None, tag or b"") for block, tag in answers]
-    return _wrap(RECEIPT, collector, records, missing)
+    return _wrap(RECEIPT, collector, records, missing, held)
 
 
 def read_manifest(data: bytes) -> Manifest:
     reader, sender, count = _unwrap(MANIFEST, data)
     offers = [reader.offer() for _ in range(count)]
-    return Manifest(sender, offers, reader.finish([offer.block for offer in offers]))
+    return Manifest(sender, offers, *reader.finish([offer.block for offer in offers], lists=1))
 
 
 def read_receipt(data: bytes) -> Receipt:
     reader, collector, count = _unwrap(RECEIPT, data)
     answers = [reader.answer() for _ in range(count)]
-    return Receipt(collector, answers, reader.finish([answer.block for answer in answers]))
+    return Receipt(collector, answers, *reader.finish([answer.block for answer in answers], lists=2))
 
 
 def kind_of(data: bytes) -> str | None:
@@ -116,9 +119,9 @@ def _checksum(data: bytes) -> bytes:
     return hashlib.sha256(data).digest()[:_CHECKSUM_BYTES]
 
 
-def _wrap(kind: str, writer: bytes, records: Sequence[bytes], listed: Sequence[bytes]) -> bytes:
+def _wrap(kind: str, writer: bytes, records: Sequence[bytes], *lists: Sequence[bytes]) -> bytes:
     body = _HEADER.pack(_MAGIC[kind], _VERSION, writer, len(records)) + b"".join(records)
-    body += _COUNT.pack(len(listed)) + b"".join(listed)
+    body += b"".join(_COUNT.pack(len(blocks)) + b"".join(blocks) for blocks in lists)
     return body + _checksum(body)
 
 
@@ -189,12 +192,15 @@ class _Reader:
             raise self.damaged("a block is neither held nor lost")
         return Answer(block, tag if held else None)
 
-    def finish(self, blocks: Sequence[bytes]) -> list[bytes]:
-        """The list that follows the records of `blocks`."""
-        [count] = _COUNT.unpack(self.take(_COUNT.size)) if self.version > 1 else [0]
-        listed = [self.take(_BLOCK_ID_BYTES) for _ in range(self.checked(count))]
+    def finish(self, blocks: Sequence[bytes], lists: int) -> list[list[bytes]]:
+        """The lists that follow the records of `blocks`."""
+        listed = [self._list() if self.version > 1 else [] for _ in range(lists)]
         if self._at != len(self.data):
             raise self.damaged("bytes follow its last block")
-        if len({*blocks, *listed}) != len(blocks) + len(listed):
+        if len(set(blocks).union(*listed)) != len(blocks) + sum(map(len, listed)):
             raise self.damaged("it lists a block twice")
         return listed
+
+    def _list(self) -> list[bytes]:
+        [count] = _COUNT.unpack(self.take(_COUNT.size))
+        return [self.take(_BLOCK_ID_BYTES) for _ in range(self.checked(count))]

@@ -29,6 +29,7 @@ _LEAST_BLOCK_BYTES, _MOST_BLOCK_BYTES = 64 << 10, 256 << 10
 _LOSSES_THAT_TELL = 2  # one may be a crash or a lost reply
 _WRONG_TAGS_ALLOWED = 3
 _CHECKED_WITH_A_BLOCK = 2048  # blocks of the stock that the manifest of one block asks about
+_CHECK_MINUTES = 10  # after which a sender that draws no key asks about its stock all the same
 _RETRY_PAUSES = (0.1, 0.5, 2, 5)
 
 
@@ -180,16 +181,17 @@ class Link:
         if failure and not answers:
             raise failure
         lost = sum(answer.tag is None for answer in answers)
-        receipt = formats.write_receipt(self._site, answers, self._stock.not_received(stocked))
+        missing = self._stock.not_received(stocked)
+        receipt = formats.write_receipt(self._site, answers, missing, sorted({*stocked} - {*missing}))
         return Collection(receipt, added, lost, failure)
 
     def confirm(self, receipt: bytes) -> Confirmation:
         """Make spendable the blocks that the peer proves it holds, and drop those that it lost.
 
         A wrong tag raises DamagedFile, after the other blocks are settled. Stock that the peer no
-        longer holds, as after a restore, is given up and reported.
+        longer holds, as after a restore, is withheld and reported.
         """
-        _, answers, missing = formats.read_receipt(receipt)
+        _, answers, missing, held = formats.read_receipt(receipt)
         if answers and all(self._stock.role(answer.block) in (None, "received") for answer in answers):
             raise UsageError(
                 "this receipt is for another pool; confirm it at the site that wrote the manifest"
@@ -199,10 +201,9 @@ class Link:
         with remembered(self.pool.path, self._report) as memory:
             sizes = {block.id: block.key_bytes for block in self._stock.pending()}
             # Only the true peer has a pending block's tag, and a receipt that comes twice has none.
-            if missing and any(
-                block in sizes and self._stock.is_tag_of(block, tag) for block, tag in answers
-            ):
-                self._give_up(missing)
+            is_new = any(block in sizes and self._stock.is_tag_of(block, tag) for block, tag in answers)
+            self._follow_peer(missing, held if is_new else [])
+            memory.heard = _minute()
             for block, tag in answers:
                 try:
                     if tag is None:
@@ -237,7 +238,8 @@ class Link:
             return 0 if self.one_batch is None and self._is_probing() else self._fill_block(wanted)
         finally:
             files.offer_blocks(
-                self._pending(), lambda record: self._manifest([record], _CHECKED_WITH_A_BLOCK)
+                self._pending() or self._check_if_due(),
+                lambda record: self._manifest(filter(None, [record]), _CHECKED_WITH_A_BLOCK),
             )
 
     def _check_may_settle(self) -> None:
@@ -245,12 +247,23 @@ class Link:
         if self._pending():
             self._stock.make_ready(self._report)
 
-    def _give_up(self, missing: list[bytes]) -> None:
-        if lost := self._stock.remove_confirmed(missing):
+    def _follow_peer(self, missing: list[bytes], held: list[bytes]) -> None:
+        withheld, put_back = self._stock.follow_peer(missing, held) if missing or held else (0, 0)
+        if withheld:
             self._report(
-                f"the other site's pool was restored or replaced, so {format_size(lost)} of stock that it "
-                "lacks was given up; if a file does not decrypt there, send its key with `ese pool export`"
+                f"the other site's pool was restored or replaced, so {format_size(withheld)} of stock that "
+                "it lacks is withheld; if a file fails there, send its key with `ese pool export`"
             )
+        if put_back:
+            self._report(
+                f"the other site holds {format_size(put_back)} of withheld key, which is in stock again"
+            )
+
+    def _check_if_due(self) -> dict[bytes, bytes]:
+        """Stands in for a pending block, so that a manifest with no record goes out."""
+        with remembered(self.pool.path, self._report) as memory:
+            due = abs(_minute() - memory.heard) > _CHECK_MINUTES
+        return {bytes(ID_BYTES): b""} if due and self._stock.confirmed() else {}
 
     def _is_probing(self) -> bool:
         pending = self._pending()
@@ -318,3 +331,7 @@ class Link:
                 check_not_moved(self.pool.path)  # before the source hands out key that cannot be kept
                 lock.enter_context(locked(self.pool.path / f"{step}.lock"))
             yield
+
+
+def _minute() -> int:
+    return int(time.time()) // 60

@@ -23,6 +23,7 @@ class Memory:
     site: str = field(default_factory=lambda: os.urandom(SITE_BYTES).hex())  # tells own files from the peer's
     one_batch: bool | None = None  # None until the manager has shown it, or the operator has said
     probe: str | None = None  # a pending block of several batches, whose receipt would show that they survive
+    heard: int = 0  # the minute of the latest receipt
     losses: int = 0  # blocks lost while `one_batch` was unknown
     wrong_tags: dict[str, int] = field(default_factory=dict)  # by pending block
 
@@ -48,12 +49,14 @@ def remembered(pool: Path, report: Callable[[str], object]) -> Iterator[Memory]:
 def _parse(data: bytes) -> Memory | None:
     with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
         stored = json.loads(data)
-        memory = Memory(**{each.name: stored[each.name] for each in fields(Memory)})
+        memory = Memory(**{each.name: stored[each.name] for each in fields(Memory) if each.name in stored})
         if (
-            _is_hex(memory.site, SITE_BYTES)
+            _is_hex(stored["site"], SITE_BYTES)
             and (memory.probe is None or _is_hex(memory.probe, ID_BYTES))
             and isinstance(memory.one_batch, bool | None)
-            and all(isinstance(count, int) for count in (memory.losses, *memory.wrong_tags.values()))
+            and all(
+                isinstance(count, int) for count in (memory.heard, memory.losses, *memory.wrong_tags.values())
+            )
         ):
             return memory
     return None

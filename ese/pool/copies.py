@@ -26,6 +26,7 @@ from ese.pool.database import (
 )
 from ese.pool.ledger import upgrade
 from ese.pool.locks import locked
+from ese.pool.permissions import give_to_folders_owner
 from ese.pool.pool import KeyPool
 from ese.pool.ranges import SLOT_BYTES, KeyRange
 from ese.pool.segments import PIECE_BYTES, BadPiece, Piece, Segments, checksum
@@ -67,14 +68,15 @@ def move(pool: KeyPool, destination: StrPath, to: str | None = None) -> Copied:
     address = handover.prepare_release(pool._store, to) if pool.fed else None
 
     def hand_over(ledger: sqlite3.Connection, target: Path) -> None:
-        if address is None:
-            return
-        # Only now, so that the pool goes on sending during the long copy.
-        ticket = handover.release(pool._store, address)
-        _snapshot(pool.path, ledger, target)  # with the leases made meanwhile, whose key is copied
-        with suppress(FileNotFoundError):
-            _write(target / LINK_MEMORY, (pool.path / LINK_MEMORY).read_bytes())
-        _write(target / TICKET, ticket)
+        if address is not None:
+            # Only now, so that the pool goes on sending during the long copy.
+            ticket = handover.release(pool._store, address)
+            _snapshot(pool.path, ledger, target)  # with the leases made meanwhile, whose key is copied
+            with suppress(FileNotFoundError):
+                _write(target / LINK_MEMORY, (pool.path / LINK_MEMORY).read_bytes())
+            _write(target / TICKET, ticket)
+        for path in (target, *target.rglob("*")):
+            give_to_folders_owner(path, pool.path)
 
     with _closed_to_new_key(pool):
         return _moved_earlier(pool, Path(destination).absolute()) or _copy(pool, destination, hand_over)

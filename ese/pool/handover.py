@@ -10,7 +10,7 @@ import zlib
 from pathlib import Path
 
 from ese.errors import UsageError
-from ese.pool.database import pool_error
+from ese.pool.database import TICKET, pool_error, pool_errors
 from ese.pool.marks import Marks, has_marks, opened_marks
 from ese.pool.ownership import Refusal, examine, machine_id, ready_to_fill, transaction
 from ese.pool.ranges import ID_BYTES
@@ -46,8 +46,16 @@ def prepare_release(store: Store, to: str | None) -> str:
     """Refuses now whatever `release` would. Returns the address, which without `to` is the pool's own."""
     with store.ledger.reading() as records:
         owner = records.stock.owner()
-    if not (owner and owner.reason == _MOVED and isinstance(examine(store.path, owner), Stamps)):
+    if not (owner and owner.reason == _MOVED and owner.ticket) or (store.path / TICKET).exists():
         owner = ready_to_fill(store)
+        with pool_errors(store.path, writing=True):
+            (store.path / TICKET).unlink(missing_ok=True)  # left by a fault at the end of its own adoption
+    elif isinstance(refusal := examine(store.path, owner), Refusal):
+        if refusal.final:  # a copy of the old pool, or one that format 1 released
+            raise pool_error(
+                store.path, "has handed over its stock already; run `ese pool adopt` in the new copy"
+            )
+        raise refusal.error(store.path)
     address = to or own_address(state_paths(owner.state)[0])
     _ticket_digest(store.path, owner, address)
     return address
@@ -82,6 +90,9 @@ def adopt(store: Store, ticket: bytes) -> None:
         if not (owner := change.records.stock.owner()) or not owner.ticket:
             raise pool_error(store.path, "has no stock to adopt; name the copy that `ese pool move` made")
         if not owner.reason:
+            if isinstance(stamps := examine(store.path, owner), Refusal):
+                raise stamps.error(store.path)
+            change.stamp(owner, stamps)  # the first stamp may be left, and would let a rival take over
             return
         digest, state = owner.ticket, _state_addressed(store.path, owner, ticket)
         # The token is saved before it claims the ticket, so that a second try is not taken for a rival.
@@ -94,6 +105,10 @@ def adopt(store: Store, ticket: bytes) -> None:
         with opened_marks(state) as marks:
             current = _current_address(marks)
             inherited = change.records.stock.sent_marks()
+            # A rival whose adoption broke off may be on a disk that has failed.
+            rival = marks.holder(digest[:ID_BYTES])
+            if rival and rival != owner.token and Stamps(state, rival).revoke_if_unused():
+                marks.forget(digest[:ID_BYTES])
             if not current or not marks.claim([digest[:ID_BYTES]], owner.token, inherited):
                 raise pool_error(store.path, "has stock that another copy adopted; send with that copy")
             marks.stamp_address(current[0], _address_stamps(marks).replacing(current[1]))

@@ -46,6 +46,8 @@ CREATE TABLE exported (block BLOB, start INTEGER, export INTEGER,
                        PRIMARY KEY (block, start, export)) WITHOUT ROWID;
 CREATE INDEX exported_by_export ON exported (export);
 ALTER TABLE finished ADD COLUMN file_id BLOB;
+ALTER TABLE feed ADD COLUMN state BLOB;
+CREATE TABLE withheld (block BLOB UNIQUE, low INTEGER, high INTEGER, physical INTEGER, time INTEGER);
 ALTER TABLE owner ADD COLUMN state BLOB;
 ALTER TABLE owner ADD COLUMN serial INTEGER;
 ALTER TABLE owner ADD COLUMN identity BLOB;

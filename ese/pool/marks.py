@@ -52,6 +52,13 @@ class Marks:
         self._sql.executemany("INSERT OR IGNORE INTO marks VALUES (?, ?)", rows)
         return True
 
+    def holder(self, mark: bytes) -> bytes | None:
+        row = self._sql.execute("SELECT token FROM marks WHERE mark = ?", (mark,)).fetchone()
+        return row[0] if row else None
+
+    def forget(self, mark: bytes) -> None:
+        self._sql.execute("DELETE FROM marks WHERE mark = ?", (mark,))
+
     def address(self) -> tuple[bytes, Stamp] | None:
         row = self._sql.execute("SELECT * FROM address").fetchone()
         return (row[0], Stamp(*row[1:])) if row else None

@@ -16,6 +16,7 @@ from typing import NamedTuple
 from ese.errors import PoolError, PoolExhausted
 from ese.pool.database import LEDGER, MOVED, TICKET, corrupt_ledger, pool_error
 from ese.pool.ledger import Records
+from ese.pool.marks import has_marks
 from ese.pool.stamps import NAME_BYTES, Finding, Stamp, Stamps
 from ese.pool.state import state_path, state_paths
 from ese.pool.stock_records import Owner
@@ -112,7 +113,7 @@ def _standing(pool: Path, owner: Owner) -> Stamps | Refusal:
         return examine(pool, owner)
     if owner.ticket and (pool / TICKET).exists():
         return Refusal("it has not adopted its stock", "run `ese pool adopt`")
-    if owner.ticket or (pool / MOVED).exists():
+    if owner.ticket:
         return Refusal(owner.reason, "use the new copy or, if the move broke off, run it again")
     return Refusal(owner.reason, _REFILL, final=True)
 
@@ -190,7 +191,8 @@ def ready_to_fill(store: Store, report: Report = warn) -> Owner:
             if not standing.final:
                 raise standing.error(store.path)
             lost = stock.give_up(standing.cause)
-        owner = change.start_owner(state_path())
+        # Where the record of its earlier key lies, unless that is out of reach, as on a new machine.
+        owner = change.start_owner(next(filter(has_marks, state_paths(stock.last_state())), state_path()))
     if lost and isinstance(standing, Refusal):
         report(_gave_up(store.path, lost, standing.cause))
     return owner
@@ -201,9 +203,9 @@ def abandon(store: Store) -> int:
     with store.ledger.writing() as records:
         _remove_own_stamps(store.path, records)
         lost = records.stock.give_up("its stock was abandoned")
-        if not (store.path / MOVED).exists():
-            records.stock.remove_owner()
-        (store.path / TICKET).unlink(missing_ok=True)
+        records.stock.remove_owner()
+        for name in (MOVED, TICKET):  # with no stock, there is no move to finish
+            (store.path / name).unlink(missing_ok=True)
     return lost
 
 

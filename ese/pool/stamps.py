@@ -1,12 +1,11 @@
 """The record, outside a ledger, of which version of that ledger is the latest.
 
-A stamp is an empty file. The ledger holds its name, and an identity that no copy of the file can have.
-Each spend replaces the stamp before its key is used, so a restored ledger names a file that is gone, or
-of which only a copy is left.
+A stamp is an empty directory, which no backup can keep by a hard link. The ledger holds its name, and an
+identity that no copy of it can have. Each spend replaces the stamp before its key is used, so a restored
+ledger names one that is gone, or of which only a copy is left.
 """
 
 import fcntl
-import io
 import os
 import re
 import time
@@ -58,8 +57,7 @@ class Stamps:
         with suppress(FileNotFoundError, NotADirectoryError):
             if not stamp.serial:
                 return self._find_format_1(stamp)
-            if identities := _identities(self._path(stamp)):
-                return Finding.LATEST if stamp.identity in identities else Finding.RESTORED
+            return Finding.LATEST if stamp.identity in _identities(self._path(stamp)) else Finding.RESTORED
         if not (serials := self._serials().values()):
             return Finding.MISSING
         return Finding.OUTDATED if max(serials) > stamp.serial else Finding.RESTORED
@@ -79,12 +77,26 @@ class Stamps:
                 self.remove(keeping=stamp)
 
     def remove(self, keeping: Stamp | None = None) -> None:
-        kept = keeping and self._path(keeping)
         with state_errors(self.state):
-            for paths in (self._serials().keys() - {kept}, self._format_1):
-                removed = [path for path in paths if path and _spoil_and_remove(path)]
-                if removed:
-                    sync_directory(removed[0].parent)
+            if others := self._serials().keys() - {keeping and self._path(keeping)}:
+                for path in others:
+                    path.rmdir()
+                sync_directory(self._folder)
+            with suppress(FileNotFoundError):
+                record, marker = self._format_1
+                os.close(os.open(record, os.O_WRONLY | os.O_TRUNC | os.O_NOFOLLOW))  # for its hard links
+                marker.unlink(missing_ok=True)
+                record.unlink()
+                sync_directory(self.state)
+
+    def revoke_if_unused(self) -> bool:
+        """Make sure that no ledger can use these stamps, unless one has finished replacing the first."""
+        with state_errors(self.state), suppress(FileNotFoundError), locked(self._folder / "lock"):
+            serials = self._serials()
+            if 1 in serials.values() and max(serials.values()) <= 2:
+                self.remove(keeping=self._create(1))  # one that no ledger names, so this can be repeated
+                return True
+        return False
 
     def _path(self, stamp: Stamp) -> Path:
         return self._folder / f"{stamp.serial}-{stamp.name.hex()}"
@@ -97,7 +109,7 @@ class Stamps:
 
     def _create(self, serial: int) -> Stamp:
         path = self._path(stamp := Stamp(os.urandom(NAME_BYTES), serial))
-        path.touch(0o600, exist_ok=False)
+        path.mkdir(0o700)
         give_to_folders_owner(path)
         identity, *weaker = _identities(path)
         if not weaker and path.stat().st_ctime_ns % _SECOND_NS == 0:
@@ -132,25 +144,18 @@ class Stamps:
 
 
 def _identities(path: Path) -> list[bytes]:
-    """What tells this very file from a copy, best first. A spoilt file has none.
+    """What tells this very inode from a copy, best first.
 
     An inode's number comes back, but not with the generation that the file system gave it, and both outlast
     a chown. No program can set a change time either, but a chown moves that.
     """
-    with path.open("rb", buffering=0) as file:
-        status = os.fstat(file.fileno())
-        inode, generation = status.st_ino.to_bytes(_NUMBER_BYTES), b""
+    descriptor, generation = os.open(path, os.O_RDONLY), b""
+    try:
+        status = os.fstat(descriptor)
         with suppress(OSError):
-            generation = fcntl.ioctl(file, _GET_GENERATION, bytes(_NUMBER_BYTES))
+            generation = fcntl.ioctl(descriptor, _GET_GENERATION, bytes(_NUMBER_BYTES))
+    finally:
+        os.close(descriptor)
+    inode = status.st_ino.to_bytes(_NUMBER_BYTES)
     by_time = b"%b@%d" % (inode, status.st_ctime_ns)
-    return [] if status.st_size else [inode + generation, by_time] if any(generation) else [by_time]
-
-
-def _spoil_and_remove(path: Path) -> bool:
-    with suppress(FileNotFoundError):
-        # A backup made of hard links could bring back this very file.
-        with io.FileIO(os.open(path, os.O_WRONLY | os.O_NOFOLLOW), "w") as file:
-            file.truncate(1)
-        path.unlink()
-        return True
-    return False
+    return [inode + generation, by_time] if any(generation) else [by_time]

@@ -117,13 +117,14 @@ class Stock:
             return records.stock.pending()
 
     def confirmed(self) -> list[bytes]:
+        """The unspent blocks that came by a receipt. The newest in stock is last."""
         with self._store.ledger.reading() as records:
-            return records.stock.confirmed()
+            return (records.stock.withheld() if records.is_upgraded() else []) + records.stock.confirmed()
 
-    def remove_confirmed(self, blocks: Iterable[bytes]) -> int:
-        """Never send with these blocks, which the peer lacks. Returns the bytes of stock that they held."""
+    def follow_peer(self, missing: Iterable[bytes], held: Iterable[bytes]) -> tuple[int, int]:
+        """Send only with blocks that the peer holds. Returns the bytes withheld, and those put back."""
         with self._store.ledger.writing() as records:
-            return sum(map(records.stock.remove_confirmed, blocks))
+            return sum(map(records.stock.withhold, missing)), sum(map(records.stock.put_back, held))
 
     def not_received(self, blocks: Iterable[bytes]) -> list[bytes]:
         with self._store.ledger.reading() as records:

@@ -26,6 +26,7 @@ CREATE TABLE activity (minute INTEGER PRIMARY KEY, filled INTEGER, spent INTEGER
 FED = "INSERT INTO feed VALUES (NULL, 0, 0, 0, 0, 0);"
 
 _RATE_MINUTES = 24 * 60
+_WITHHELD_SECONDS = 7 * 24 * 3600
 
 
 class State(IntEnum):
@@ -112,6 +113,12 @@ class StockRecords:
     def set_owner(self, owner: Owner) -> None:
         self.remove_owner()
         self._sql.execute(f"INSERT INTO owner VALUES ({', '.join('?' * len(owner))})", owner)
+        self._sql.execute("UPDATE feed SET state = ?", (owner.state,))
+
+    def last_state(self) -> bytes | None:
+        """The latest owner's state directory, which outlasts that owner."""
+        state: bytes | None = self._row("SELECT state FROM feed")[0]
+        return state
 
     def remove_owner(self) -> None:
         self._sql.execute("DELETE FROM owner")
@@ -180,6 +187,7 @@ class StockRecords:
             "UPDATE blocks SET state = ? WHERE state IN (?, ?)", (State.DISOWNED, State.OWNED, State.PENDING)
         )
         self._sql.execute("DELETE FROM stock")
+        self._sql.execute("DELETE FROM withheld")
         self._sql.execute("DELETE FROM pending")
         self._sql.execute("UPDATE feed SET stock = 0, physical = 0, pending = 0")
         self._sql.execute("UPDATE owner SET reason = ?, ticket = NULL", (reason,))
@@ -192,15 +200,31 @@ class StockRecords:
         )
         return [block for (block,) in self._sql.execute(query)]
 
-    def remove_confirmed(self, block: bytes) -> int:
-        """Take what is left of such a block out of stock, and return its bytes."""
-        query = """SELECT high - low, stock.physical FROM stock CROSS JOIN blocks USING (block)
+    def withheld(self) -> list[bytes]:
+        """Blocks that the peer has lately said it lacks."""
+        query = "SELECT block FROM withheld WHERE time > ?"
+        return [block for (block,) in self._sql.execute(query, (time.time() - _WITHHELD_SECONDS,))]
+
+    def withhold(self, block: bytes) -> int:
+        """Take what is left of a confirmed block out of stock, and return its bytes."""
+        query = """SELECT low, high, stock.physical FROM stock CROSS JOIN blocks USING (block)
                    WHERE block = ? AND tag NOT NULL"""
-        size, physical = self._row(query, block) or (0, False)
-        if size:
+        low, high, physical = row = self._row(query, block) or (0, 0, False)
+        if size := int(high - low):
+            self._sql.execute("INSERT INTO withheld VALUES (?, ?, ?, ?, ?)", (block, *row, int(time.time())))
             self._sql.execute("DELETE FROM stock WHERE block = ?", (block,))
             self._count(stock=-size, physical=-size * physical)
-        return int(size)
+        return size
+
+    def put_back(self, block: bytes) -> int:
+        """Undo `withhold`."""
+        query = "SELECT low, high, physical FROM withheld WHERE block = ?"
+        low, high, physical = row = self._row(query, block) or (0, 0, False)
+        if size := int(high - low):
+            self._sql.execute("INSERT INTO stock VALUES (?, ?, ?, ?)", (block, *row))
+            self._sql.execute("DELETE FROM withheld WHERE block = ?", (block,))
+            self._count(stock=size, physical=size * physical)
+        return size
 
     def is_unspent(self, span: KeyRange) -> bool:
         """Whether any of `span` is in stock or pending."""

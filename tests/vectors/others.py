@@ -50,6 +50,7 @@ def key_files():
 
 
 def _wrap(magic, records, version=2, count=None, listed=bytes(4)):
+    listed += bytes(4) if version > 1 and b"receipts" in magic else b""  # its second list
     body = (
         struct.pack("<14sH8sI", magic, version, bytes(8), count or len(records)) + b"".join(records) + listed
     )
