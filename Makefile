@@ -20,7 +20,7 @@ test: .venv/has-test
 
 FLOORS := build/floors
 UV_INSTALL := $(FLOORS)/bin/uv pip install --quiet --python $(FLOORS)
-KERNEL_TESTS := tests/test_arithmetic.py tests/test_fields.py $(wildcard tests/test_companion_*.py)
+KERNEL_TESTS := tests/gf2/test_arithmetic.py tests/gf2/test_fields.py tests/companions
 
 # The floors have wheels for Python 3.11. The case left out needs a newer imagecodecs to make its HTJ2K input.
 floors:
@@ -33,7 +33,7 @@ floors:
 	PYTHONSAFEPATH=1 $(FLOORS)/bin/pytest $(KERNEL_TESTS:%=--ignore=%) -k 'not 1.2.840.10008.1.2.4.201' $(ARGS)
 
 vectors: .venv/has-test
-	PYTHONSAFEPATH=1 PYTHONPATH=tests $(BIN)/python -m vectors build/vectors
+	PYTHONSAFEPATH=1 PYTHONPATH=tests/support $(BIN)/python -m vectors build/vectors
 
 CHECK = PATH="$(abspath $(BIN)):$$PATH" QUICK=$(QUICK) tests/native/check
 
@@ -56,7 +56,7 @@ fuzz: .venv/has-test .venv/has-fuzz
 	$(BIN)/python fuzz/native.py --seconds $(SECONDS)
 
 faults: .venv/has-test
-	ESE_FAULTS=all PYTHONSAFEPATH=1 $(BIN)/pytest tests/test_faults.py tests/test_copies.py tests/test_stock_model.py $(ARGS)
+	ESE_FAULTS=all PYTHONSAFEPATH=1 $(BIN)/pytest tests/test_faults.py tests/pool/test_copies.py tests/pool/test_stock_model.py $(ARGS)
 	$(BIN)/python benchmarks/interrupts.py
 
 # mypy and import-linter need the package laid out as it installs, with estimators/ inside ese/.

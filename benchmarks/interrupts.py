@@ -19,18 +19,18 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
-sys.path += [str(ROOT / "scripts"), str(ROOT / "tests")]
+sys.path += [str(ROOT / "scripts"), str(ROOT / "tests/support")]
 
 LIMIT_SECONDS = 1
 KINDS = ("general", "fastq", "dicom", "wait")
 STAGES = {
     "read": "system.streams.Source.read",
-    "pack": "flow.packing.ChunkPacker.pack",
-    "estimate": "flow.packing.ChunkPacker.assess",
-    "lease": "flow.encryption.Encryptor._lease",
-    "pad": "flow.encryption.Encryptor._build",
-    "open": "flow.decryption.Decryptor._open",
-    "unpack": "flow.decryption.Decryptor._unpack",
+    "pack": "pipeline.packing.ChunkPacker.pack",
+    "estimate": "pipeline.packing.ChunkPacker.assess",
+    "lease": "pipeline.encryption.Encryptor._lease",
+    "pad": "pipeline.encryption.Encryptor._build",
+    "open": "pipeline.decryption.Decryptor._open",
+    "unpack": "pipeline.decryption.Decryptor._unpack",
     "write": "system.streams.Sink.write",
 }
 BRIEF_SECONDS = 0.05  # a call this short may be over before the signal comes
@@ -135,7 +135,7 @@ def measure(kind: str, size: int, stages: list[str]) -> list[float]:
 
 
 def main() -> None:
-    from ese.system.sizes import parse_size
+    from ese.text import parse_size
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--chunk", default="512M")

@@ -25,7 +25,7 @@ MODALITIES = ("CR", "DX", "MG", "CT", "MR")
 
 
 def synthetic(fastq_bytes: int) -> Iterator[tuple[str, bytes]]:
-    images = runpy.run_path(str(ROOT / "tests/dicom_samples.py"))
+    images = runpy.run_path(str(ROOT / "tests/support/dicom_samples.py"))
     yield "synthetic", images["dicom"]([images["picture"](2000, 2000)], Modality="DX")
     yield "synthetic", runpy.run_path(str(ROOT / "scripts/synthetic_fastq.py"))["make"](fastq_bytes)
 

@@ -54,7 +54,7 @@ def zipped_reads(size: int, seed: int = 0) -> bytes:
 
 def volume(size: int, seed: int = 0) -> bytes:
     """One DICOM file of slices of 512 × 512, or of a single smaller one."""
-    images = runpy.run_path(str(ROOT / "tests/dicom_samples.py"))
+    images = runpy.run_path(str(ROOT / "tests/support/dicom_samples.py"))
     side = min(512, int((size / 4) ** 0.5))
     count = max(1, size // (2 * 512**2))
     return images["dicom"](

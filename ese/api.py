@@ -8,18 +8,17 @@ from typing import TYPE_CHECKING, Literal, Unpack, overload
 
 from ese.container.reader import ContainerReader
 from ese.errors import UsageError
-from ese.flow.decryption import Decryptor
-from ese.flow.encryption import encrypt_stream
-from ese.flow.fileobjects import Reader, Writer
-from ese.flow.pools import PoolOrPath, using_pool
-from ese.flow.random_access import RangeDecryptor
 from ese.options import Keywords, check_options, check_public, check_threads
 from ese.outputs import check_output
+from ese.pipeline.decryption import Decryptor
+from ese.pipeline.encryption import encrypt_stream
+from ese.pipeline.fileobjects import Reader, Writer
+from ese.pipeline.pools import PoolOrPath, using_pool
+from ese.pipeline.ranges import RangeDecryptor
 from ese.report import EncryptionReport, Estimate, Inspection, Report
-from ese.system.buffers import Buffers
-from ese.system.files import StrPath
-from ese.system.sizes import ByteRange, parse_range
-from ese.system.streams import PathOrStream, check_names, open_sink, open_source, status_of
+from ese.storage.streams import PathOrStream, check_names, open_sink, open_source, status_of
+from ese.system.memory import Buffers
+from ese.text import ByteRange, StrPath, parse_range
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
@@ -117,7 +116,7 @@ def estimate(
     The keywords are those of `encrypt_file`. `pool` is not opened, since a first encryption takes
     the same key from any pool. Links, containers and key pools in a folder are passed over.
     """
-    from ese.flow.estimation import estimate_all
+    from ese.pipeline.estimation import estimate_all
     from ese.walking import sources_in
 
     sources: list[PathOrStream] = []

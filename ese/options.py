@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, TypedDict
 
 from ese import limits
 from ese.errors import UsageError
-from ese.system.paths import check_not_url
-from ese.system.sizes import format_size, parse_size
+from ese.storage.names import check_not_url
+from ese.text import format_size, parse_size
 
 if TYPE_CHECKING:
     from ese.estimators.outside import Command
-    from ese.system.files import StrPath
+    from ese.text import StrPath
 
 DEFAULT_CHUNK = "64M"
 DEFAULT_SECURITY = 128

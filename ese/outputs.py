@@ -7,9 +7,10 @@ from ese.container.layout import HEADER_BYTES, MAGIC, Header
 from ese.container.public import check_not_output
 from ese.errors import DamagedFile
 from ese.pool import KeyPool
-from ese.system.descriptors import descriptor_named
-from ese.system.files import NameTaken, StrPath, file_errors, is_file, real_path, shown
-from ese.system.streams import PathOrStream, place_of
+from ese.storage.files import NameTaken, file_errors, is_file, real_path
+from ese.storage.names import descriptor_named
+from ese.storage.streams import PathOrStream, place_of
+from ese.text import StrPath, shown
 
 
 def check_output(dst: PathOrStream, pool: KeyPool | None, public: StrPath | None, force: bool) -> None:

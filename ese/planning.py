@@ -6,8 +6,8 @@ from typing import NamedTuple, Unpack
 
 from ese.errors import UsageError
 from ese.options import Keywords
-from ese.system.rates import DAY_SECONDS, parse_duration, parse_rate
-from ese.system.streams import PathOrStream
+from ese.storage.streams import PathOrStream
+from ese.text import DAY_SECONDS, parse_duration, parse_rate
 
 _KEY_RATIOS = Fraction(1, 10**15), Fraction(1000)  # tiny files take more key than their size
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from ese.container.layout import HEADER_BYTES, Head, Header
 from ese.estimators.credit import Assessment, Credit
-from ese.pool.ranges import KeyRange
+from ese.keyranges import KeyRange
 
 _COMPUTATIONAL, _UNCONDITIONAL = "computational", "unconditional, given t"
 

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePath
 
 from ese.container.layout import MAGIC
-from ese.pool.database import LEDGER, LOCK
-from ese.system.files import StrPath, file_errors, is_draft, is_folder
-from ese.system.paths import check_not_url, joined, looks_like_url
+from ese.pool import looks_like_pool
+from ese.storage.files import file_errors, is_draft, is_folder
+from ese.storage.names import check_not_url, joined, looks_like_url
+from ese.text import StrPath
 
 SUFFIX = ".ese"
 
@@ -70,12 +71,7 @@ def sources_in(path: str) -> Iterator[str]:
     def wanted(entry: Entry) -> bool:
         return entry.is_file(follow_symlinks=False) and not (is_draft(entry.name) or is_encrypted(entry.path))
 
-    return files_in(path, wanted, enter=lambda folder: not _is_pool(folder))
-
-
-def _is_pool(folder: Entry) -> bool:
-    with file_errors(folder, "read"):
-        return all(Path(folder, name).is_file() for name in (LEDGER, LOCK))
+    return files_in(path, wanted, enter=lambda folder: not looks_like_pool(folder.path))
 
 
 def has_suffix(file: str) -> bool:

@@ -14,7 +14,7 @@ from ese.estimators.repeats import (
     fingerprint,
     inner_repeats,
 )
-from ese.system.pipeline import side_by_side
+from ese.system.threads import side_by_side
 
 ASSERTED = "asserted"
 

@@ -14,7 +14,7 @@ from ese.estimators.interface import Trial
 from ese.packers.codecs import load_codecs
 from ese.packers.dicom import jpeg_ls_size
 from ese.packers.dicom_pixels import Array, look_up
-from ese.system.pipeline import side_by_side
+from ese.system.threads import side_by_side
 
 _BAND_ROWS = 32
 _QUICK_EFFORT, _QUICK_SAMPLES, _QUICK_SAMPLING = 5, 1 << 16, 32

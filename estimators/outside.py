@@ -16,10 +16,10 @@ from typing import IO, BinaryIO, NamedTuple, Self
 
 from ese.errors import Error, UsageError
 from ese.estimators.interface import Trial
-from ese.system.files import shown
 from ese.system.memory import check_room_for_threads
-from ese.system.pipeline import on_stop
 from ese.system.programs import start_piped
+from ese.system.threads import on_stop
+from ese.text import shown
 
 _INPUT, _SOURCE, _OUTPUT = _PLACEHOLDERS = ("{input}", "{source}", "{output}")
 _CLOSE_ON_EXEC = 1  # Linux's MFD_CLOEXEC

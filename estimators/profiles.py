@@ -10,7 +10,8 @@ from statistics import fmean, stdev
 
 from ese.errors import UsageError
 from ese.limits import MAX_PROFILE_BYTES
-from ese.system.files import StrPath, file_errors, shown
+from ese.storage.files import file_errors
+from ese.text import StrPath, shown
 
 LEAST_FILES = 3  # with one left out, the rest still have a standard deviation
 

@@ -4,7 +4,7 @@ from fractions import Fraction
 
 import zstandard
 
-from ese import _kernels
+from ese import _estimation, _kernels
 from ese.estimators.interface import Estimator
 from ese.system.memory import memory_errors
 
@@ -16,7 +16,7 @@ _JOB_BYTES = 4 << 20
 
 
 def _mixing_size(scores: bytes) -> int:
-    return int(_kernels.fastq_score_bits(scores) / 8)
+    return int(_estimation.fastq_score_bits(scores) / 8)
 
 
 @memory_errors()

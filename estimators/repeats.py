@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import xxhash
 
-from ese import _kernels
+from ese import _estimation
 from ese.limits import MIN_CHUNK_BYTES
 
 _LEAST_DISTINCT_MARKS = 128
@@ -49,9 +49,9 @@ class Fingerprints(NamedTuple):
 def fingerprint(material: bytes | memoryview, lines: bool) -> Fingerprints:
     view = memoryview(material)
     most = max(_LEAST_DISTINCT_MARKS, len(view) // _BYTES_A_MARK)
-    found = [_kernels.find_marks(view, most, by_line) for by_line in ([False, True] if lines else [False])]
+    found = [_estimation.find_marks(view, most, by_line) for by_line in ([False, True] if lines else [False])]
     cuts = sorted({0, len(view), *(end for _, marks in found for end, _, _ in marks)})
-    weights = (min(_kernels.weigh(view[start:end]), 8 * (end - start)) for start, end in pairwise(cuts))
+    weights = (min(_estimation.weigh(view[start:end]), 8 * (end - start)) for start, end in pairwise(cuts))
     before = dict(zip(cuts, accumulate(weights, initial=0), strict=True))
     samples = [Sample(level, [Mark(before[end], *rest) for end, *rest in marks]) for level, marks in found]
     return Fingerprints(xxhash.xxh3_64_intdigest(view), before[len(view)], samples)

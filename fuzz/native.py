@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ese import _kernels
+from ese import _codecs
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build" / "fuzz"
@@ -41,7 +41,7 @@ def texts() -> list[bytes]:
 
 
 def coded(text: bytes) -> bytes:
-    parts = _kernels.fastq_pack(text, bytearray(4 * len(text)))
+    parts = _codecs.fastq_pack(text, bytearray(4 * len(text)))
     assert parts
     return struct.pack("<2H", len(text), len(parts[1])) + parts[1] + parts[0]
 

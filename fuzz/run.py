@@ -15,7 +15,7 @@ import atheris
 
 ROOT = Path(__file__).resolve().parent.parent
 FINDINGS = ROOT / "build" / "fuzz"
-sys.path += [str(ROOT / "fuzz"), str(ROOT / "tests")]
+sys.path += [str(ROOT / "fuzz"), str(ROOT / "tests/support")]
 
 
 def fuzz(name: str, scratch: Path, seconds: int, replay: str | None) -> None:

@@ -27,17 +27,17 @@ from dicom_samples import colour_picture, dicom, picture
 from ese import packers
 from ese.container.layout import FIXED_HEAD_BYTES, HEADER_BYTES, Head, Header
 from ese.estimators import profiles
-from ese.flow.chunker import Chunk
-from ese.flow.packing import ChunkPacker, unpack_chunk
+from ese.keyranges import KeyRange
 from ese.kinds import recognise
-from ese.kinds.interface import Job
+from ese.kinds.interface import Context
 from ese.link import formats
 from ese.options import check_options
 from ese.packers import Packed, Packer
+from ese.pipeline.chunks import Chunk
+from ese.pipeline.packing import ChunkPacker, unpack_chunk
 from ese.pool.keyfile import read_key_file, write_key_file
-from ese.pool.ranges import KeyRange
 from ese.sources import replies
-from ese.system.buffers import Buffers
+from ese.system.memory import Buffers
 from samples import bases, fastq, noise
 
 _SIZE = struct.Struct("<H")
@@ -101,7 +101,7 @@ def _unpacker(packer: Packer, sources: list[bytes]) -> Target:
     """An input is the source's size, then the packed bytes. Every byte of the result must be written."""
 
     def seed(source: bytes) -> bytes:
-        chunk, job = memoryview(bytearray(source)), Job(1, Buffers(), assess=False, assess_general=False)
+        chunk, job = memoryview(bytearray(source)), Context(1, Buffers(), assess=False, assess_general=False)
         if packer == Packer.FASTQ:  # the general packer would win on so few records
             from ese.packers.fastq import pack
 

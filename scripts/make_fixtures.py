@@ -1,4 +1,4 @@
-"""Makes the frozen files of tests/fixtures in a new folder. Run it with tests/ on PYTHONPATH.
+"""Makes the frozen files of tests/fixtures in a new folder. Run it with tests/support on PYTHONPATH.
 
 A released fixture is never replaced: it stands for the files that users keep. All key here is public.
 """

@@ -16,7 +16,6 @@ import subprocess
 import sys
 from contextlib import suppress
 from itertools import pairwise
-from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pytest
@@ -30,8 +29,8 @@ from ese.options import check_options
 from ese.pool import PoolStatus
 from ese.pool.copies import Copied
 from ese.pool.stock import StockLevel
+from places import ROOT
 
-ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 API = ROOT / "docs/api.md"
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import ese
-from ese.system.rates import parse_rate
+from ese.text import parse_rate
 from samples import fastq
 
 

@@ -5,10 +5,10 @@ from typing import Unpack
 
 from ese.batch.jobs import Batch
 from ese.batch.running import Results, raising
-from ese.flow.encryption import Progress
-from ese.flow.pools import PoolOrPath
 from ese.options import Keywords, check_options
-from ese.system.files import StrPath
+from ese.pipeline.encryption import Progress
+from ese.pipeline.pools import PoolOrPath
+from ese.text import StrPath
 from ese.walking import Paths
 
 

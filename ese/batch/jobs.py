@@ -14,15 +14,16 @@ from ese.batch.resuming import Finishes
 from ese.batch.running import SIDE_BY_SIDE, Results, run
 from ese.container.reader import ContainerReader
 from ese.errors import Error
-from ese.flow.encryption import Progress, encrypt_stream
-from ese.flow.pools import PoolOrPath, using_pool
 from ese.options import Options, check_public, check_threads
 from ese.outputs import check_not_foreign, check_output
+from ese.pipeline.encryption import Progress, encrypt_stream
+from ese.pipeline.pools import PoolOrPath, using_pool
 from ese.pool import KeyPool
 from ese.report import Report
-from ese.system.buffers import Buffers
-from ese.system.files import NameTaken, StrPath, file_errors, is_folder, make_folder, shown, sweep_drafts
-from ese.system.streams import CountedFile, open_sink, open_source
+from ese.storage.files import NameTaken, file_errors, is_folder, make_folder, sweep_drafts
+from ese.storage.streams import CountedFile, open_sink, open_source
+from ese.system.memory import Buffers
+from ese.text import StrPath, shown
 from ese.walking import Paths
 
 if TYPE_CHECKING:

@@ -10,10 +10,10 @@ import xxhash
 
 from ese.batch.results import FileResult, Skip
 from ese.errors import Error, FileError, UsageError
-from ese.system.descriptors import descriptor_named
-from ese.system.files import StrPath, explain, file_errors, is_draft, is_file, is_folder, real_path, shown
-from ese.system.paths import check_not_url, joined
-from ese.system.streams import check_not_source
+from ese.storage.files import explain, file_errors, is_draft, is_file, is_folder, real_path
+from ese.storage.names import check_not_url, descriptor_named, joined
+from ese.storage.streams import check_not_source
+from ese.text import StrPath, shown
 from ese.walking import SUFFIX, Entry, Paths, has_suffix, is_encrypted, listed, walk
 
 

@@ -13,17 +13,17 @@ from ese.batch.plan import Job
 from ese.batch.results import Skip
 from ese.container.reader import ContainerReader
 from ese.errors import DamagedFile, DamagedKey, FileError, KeyNotFound, PoolError, PublicFileError
-from ese.flow.decryption import Decryptor
+from ese.keyranges import KeyRange, union
 from ese.outputs import check_not_foreign
-from ese.pool import KeyPool, KeyRange
-from ese.pool.ledger import Finish
-from ese.pool.ranges import union
+from ese.pipeline.decryption import Decryptor
+from ese.pool import KeyPool
 from ese.report import Report, named_key
-from ese.system.buffers import Buffers
-from ese.system.files import StrPath, file_errors, is_file, shown
-from ese.system.pipeline import slices
-from ese.system.streams import open_source
+from ese.storage.files import file_errors, is_file
+from ese.storage.streams import open_source
+from ese.system.memory import Buffers
+from ese.system.threads import slices
 from ese.system.wiping import wiped
+from ese.text import StrPath, shown
 
 _DIGESTS = struct.Struct("32s32s")
 _RANGE = struct.Struct("<16sQQ")
@@ -41,6 +41,11 @@ class _Stamp(NamedTuple):
     def decode(cls, data: bytes) -> Self:
         origin, touches = _DIGESTS.unpack_from(data)
         return cls(origin, touches, tuple(map(KeyRange._make, _RANGE.iter_unpack(data[_DIGESTS.size :]))))
+
+
+class Finish(NamedTuple):
+    stamp: bytes
+    file_id: bytes | None
 
 
 class _Different(Exception):
@@ -69,7 +74,8 @@ class Finishes:
         """None if the job is to be done. Raises if that would replace a file, unless forced."""
         if job.output is None:
             return None
-        finish = self._pool.finished(_name(job))
+        note = self._pool.recall(_name(job))
+        finish = Finish(note[:64] + note[80:], note[64:80] or None) if note else None
         if is_file(job.output):
             return self._judge_present(job, job.output, finish)
         if finish and self._encrypting and not self._force and not Path(job.output).exists():
@@ -162,7 +168,7 @@ class Finishes:
 
     def _save(self, job: Job, stamp: _Stamp, file_id: bytes) -> None:
         try:
-            self._pool.record_finished(_name(job), Finish(stamp.encode(), file_id))
+            self._pool.remember(_name(job), stamp.encode()[:64] + file_id + stamp.encode()[64:])
         except PoolError:
             if self._encrypting:  # a read-only pool still decrypts
                 raise

@@ -13,9 +13,9 @@ from ese.batch.plan import Job
 from ese.batch.results import FileResult
 from ese.errors import DamagedKey, Error, PoolError, PoolExhausted
 from ese.report import Report
-from ese.system.files import shown
 from ese.system.memory import check_room_for_threads
-from ese.system.pipeline import Crew
+from ese.system.threads import Crew
+from ese.text import shown
 
 SIDE_BY_SIDE = 8  # whatever the cores: small files mostly wait for syncs, and share them
 SIDE_BY_SIDE_BYTES = 32 << 20

@@ -12,11 +12,10 @@ from ese.cli.containers import decrypt, encrypt, inspect, verify
 from ese.cli.estimates import calibrate, estimate
 from ese.cli.plan import plan
 from ese.cli.pool import pool
-from ese.cli.signals import leaving_on_signals
+from ese.cli.process import OutputFailed, leaving_on_signals, prepare_standard_streams
 from ese.cli.simulator import simulate
 from ese.errors import Error
 from ese.system.memory import is_shortage
-from ese.system.standard import OutputFailed, prepare_standard_streams
 
 
 def _show_version(context: click.Context, _: click.Parameter, wanted: bool) -> None:
@@ -86,7 +85,8 @@ def _run(args: Sequence[str] | None) -> int:
 
 def _described(error: OSError) -> str:
     """For a failure that nothing nearer to it put into words."""
-    from ese.system.files import explain, shown
+    from ese.storage.files import explain
+    from ese.text import shown
 
     named = isinstance(error.filename, str | os.PathLike)
     return f"cannot use {shown(error.filename)}: {explain(error)}" if named else explain(error)

@@ -17,11 +17,11 @@ import click
 
 from ese.cli.common import ERRORS, complain
 from ese.errors import Error, PoolError, UsageError
-from ese.system.descriptors import Descriptor, descriptor_named
+from ese.storage.names import Descriptor, descriptor_named
 
 if TYPE_CHECKING:
     from ese.cli.progress import Display
-    from ese.system.streams import PathOrStream
+    from ese.storage.streams import PathOrStream
 
 STANDARD = "-"
 
@@ -70,7 +70,7 @@ def input_for(file: str) -> PathOrStream:
 
 def watched_input(file: str, display: Display, whole: bool = True) -> io.FileIO:
     """The input, open, with a bar that follows its reading."""
-    from ese.system.streams import CountedFile
+    from ese.storage.streams import CountedFile
 
     stream = CountedFile(file, display.progress, 0 if is_standard_input(file) else None)
     stream.name = input_name(file)
@@ -85,7 +85,7 @@ def input_name(file: str) -> str:
 
 def output_for(file: str) -> PathOrStream:
     """What to open for an output. From here on, the command's text keeps out of it."""
-    from ese.system.files import check_not_terminal, file_errors
+    from ese.storage.files import check_not_terminal, file_errors
 
     name = "standard output" if file == STANDARD else file
     descriptor = Descriptor(1) if file == STANDARD else descriptor_named(file)
@@ -124,7 +124,7 @@ def _check_inherited(descriptor: int) -> None:
 
 
 def _standard_stream(descriptor: int, mode: str, name: str) -> io.FileIO:
-    from ese.system.files import file_errors
+    from ese.storage.files import file_errors
 
     # Unbuffered: a thread that is stuck on a full pipe then holds no lock that exiting needs.
     with file_errors(name, "open"):

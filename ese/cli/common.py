@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ese.system.paths import check_not_url, looks_like_url
+from ese.storage.names import check_not_url, looks_like_url
 
 if TYPE_CHECKING:
     from ese.pool import KeyPool
@@ -52,9 +52,9 @@ def examples(*lines: str) -> str:
 
 def open_pool(directory: Path | None) -> KeyPool:
     """Open the named pool, or the default one. A missing pool is an error."""
-    from ese.pool import KeyPool, default_pool
+    from ese.pool import KeyPool
 
-    return default_pool(create=False)[0] if directory is None else KeyPool.open(directory)
+    return KeyPool.open(directory or KeyPool.default_path())
 
 
 def say(text: str) -> None:

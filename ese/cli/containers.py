@@ -15,14 +15,14 @@ from ese.cli.progress import Display
 from ese.cli.request import Request, with_request
 from ese.errors import Error, UsageError
 from ese.options import Keywords, check_options, check_threads
-from ese.system.sizes import parse_range
+from ese.text import parse_range
 
 if TYPE_CHECKING:
     from ese.batch import FileResult
     from ese.pool import KeyPool
     from ese.report import Report
-    from ese.system.files import StrPath
-    from ese.system.streams import PathOrStream
+    from ese.storage.streams import PathOrStream
+    from ese.text import StrPath
 
 _PATH = LocalPath()
 _files = click.argument("files", nargs=-1, required=True, type=_PATH, metavar="FILE...")
@@ -60,9 +60,9 @@ def encrypt(request: Request, /, **keywords: Unpack[Keywords]) -> None:
     from ese.batch.plan import ENCRYPTING
     from ese.cli import reports
     from ese.cli.waiting import WaitingLine
-    from ese.flow.encryption import encrypt_stream
     from ese.outputs import check_output
-    from ese.system.streams import open_sink, open_source
+    from ese.pipeline.encryption import encrypt_stream
+    from ese.storage.streams import open_sink, open_source
 
     if keywords.get("wait") and not request.quiet:
         keywords["wait"] = click.get_current_context().with_resource(closing(WaitingLine())).show
@@ -181,11 +181,11 @@ def inspect(files: tuple[str, ...], as_json: bool) -> None:
 def _check_first_use(request: Request, src: PathOrStream, dst: PathOrStream, public: StrPath | None) -> None:
     """Meet the job's errors before the default pool is made, so that a mistyped command makes none."""
     from ese.outputs import check_output
-    from ese.pool import default_path
-    from ese.system.files import check_readable, check_writable, is_folder
-    from ese.system.streams import check_not_source, status_of
+    from ese.pool import KeyPool
+    from ese.storage.files import check_readable, check_writable, is_folder
+    from ese.storage.streams import check_not_source, status_of
 
-    if request.directory is not None or is_folder(default_path()):
+    if request.directory is not None or is_folder(KeyPool.default_path()):
         return
     if isinstance(src, str):
         check_readable(src)
@@ -197,10 +197,11 @@ def _check_first_use(request: Request, src: PathOrStream, dst: PathOrStream, pub
 
 def _pool(directory: Path | None, create: bool = False) -> KeyPool:
     """Open until the command ends. Only the default pool is ever made here."""
-    from ese.pool import default_pool
-    from ese.system.files import shown
+    from ese.pool import KeyPool
+    from ese.text import shown
 
-    pool, made_now = default_pool(create) if directory is None else (open_pool(directory), False)
+    made_now = create and directory is None and KeyPool.create_default()
+    pool = open_pool(directory)
     if made_now:
         say(f"Made a key pool at {shown(pool.path)}. Back it up: without it your encrypted files are lost.")
     return click.get_current_context().with_resource(pool)

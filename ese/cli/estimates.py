@@ -43,9 +43,9 @@ def estimate(
     from ese.cli import forecasts
     from ese.cli.notes import Notes
     from ese.container.public import check_not_output
-    from ese.flow.estimation import Forecast
-    from ese.system.files import real_path
-    from ese.system.streams import open_sink
+    from ese.pipeline.estimation import Forecast
+    from ese.storage.files import real_path
+    from ese.storage.streams import open_sink
 
     if as_json and as_csv:
         raise UsageError("--json and --csv exclude each other; give one")
@@ -111,8 +111,8 @@ def calibrate(
     """
     from ese.cli import forecasts
     from ese.estimators import profiles
-    from ese.flow.estimation import Calibration
-    from ese.system.streams import open_sink
+    from ese.pipeline.estimation import Calibration
+    from ese.storage.streams import open_sink
 
     calibration = Calibration(check_options(**keywords), deviations)
     files, status = _files(paths)
@@ -138,7 +138,8 @@ def _files(paths: tuple[str, ...], failed: batch.Failed | None = None) -> tuple[
 
 
 def _not_an_input(output: str, files: list[str]) -> str:
-    from ese.system.files import is_file, real_path, shown
+    from ese.storage.files import is_file, real_path
+    from ese.text import shown
 
     dst = "/dev/stdout" if output == batch.STANDARD else output
     if is_file(dst) and real_path(dst) in map(real_path, files):

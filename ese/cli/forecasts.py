@@ -6,10 +6,9 @@ import json
 from collections.abc import Sequence
 
 from ese.estimators.profiles import LEAST_FILES, Fit
-from ese.flow.estimation import Calibration
+from ese.pipeline.estimation import Calibration
 from ese.report import Estimate
-from ese.system.files import shown
-from ese.system.sizes import format_size
+from ese.text import format_size, shown
 
 _SUMS = (
     "chunks",

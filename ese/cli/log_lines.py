@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import os
-import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ese.system.files import shown
-from ese.system.sizes import format_size
+from ese.text import format_size, quoted, shown
 
 if TYPE_CHECKING:
     from ese.custody import Attempt, Claim
@@ -55,7 +52,7 @@ def burn_command(pool: Path, attempts: Sequence[Attempt], yes: bool) -> str:
         what = " ".join(f"--file-id {attempt.file_id}" for attempt in attempts)
     else:
         what = f"--lease {id_spans(lease for attempt in attempts for lease in attempt.leases)}"
-    return f"ese pool burn --pool {_quoted(str(pool))} {what}{' --yes' if yes else ''}"
+    return f"ese pool burn --pool {quoted(str(pool))} {what}{' --yes' if yes else ''}"
 
 
 def output_of(lease: LeaseRecord) -> str:
@@ -79,11 +76,3 @@ def _destination(export: ExportRecord) -> str:
 
 def _name(path: str | None, erased: bool) -> str:
     return shown(path) if path else "(erased)" if erased else "(no name)"
-
-
-def _quoted(word: str) -> str:
-    """One word for a shell, with no character that a terminal would act on."""
-    if shown(word) == word:
-        return shlex.quote(word)
-    escaped = (chr(b) if 32 <= b < 127 and b not in b"'\\" else f"\\{b:03o}" for b in os.fsencode(word))
-    return f"$'{''.join(escaped)}'"

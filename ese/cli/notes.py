@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from ese.system.files import shown
+from ese.text import shown
 
 
 class Notes:

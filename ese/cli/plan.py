@@ -10,7 +10,7 @@ import click
 from ese.cli import batch, flags
 from ese.cli.common import LocalPath, examples, say
 from ese.options import Keywords
-from ese.system.rates import format_decimal, format_duration, format_rate
+from ese.text import format_decimal, format_duration, format_rate
 
 if TYPE_CHECKING:
     from ese.planning import Plan

@@ -11,8 +11,7 @@ from ese.cli.common import examples, open_pool, pool_option
 from ese.cli.pool_copies import abandon, address, adopt, backup, move
 from ese.cli.pool_custody import burn, export, import_, log
 from ese.cli.pool_link import COMMANDS as LINK_COMMANDS
-from ese.system.files import shown
-from ese.system.sizes import format_size
+from ese.text import format_size, shown
 
 
 @click.group(
@@ -32,7 +31,7 @@ def pool() -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def status(directory: Path | None, as_json: bool) -> None:
     """Show the key that is spent, held and in stock."""
-    from ese.system.rates import format_duration, format_rate
+    from ese.text import format_duration, format_rate
 
     with open_pool(directory) as keys:
         totals, physical = keys.status(), keys.physical

@@ -10,8 +10,7 @@ import click
 
 from ese.cli.common import LocalPath, open_pool, pool_option, say
 from ese.errors import PoolError
-from ese.system.files import shown
-from ese.system.sizes import format_size
+from ese.text import format_size, shown
 
 if TYPE_CHECKING:
     from ese.pool.copies import Copied

@@ -13,8 +13,7 @@ import click
 from ese.cli import batch, log_lines
 from ese.cli.common import LocalPath, complain, open_pool, pool_option, public_option, say
 from ese.errors import Error, UsageError
-from ese.system.files import shown
-from ese.system.sizes import format_size
+from ese.text import format_size, shown
 
 if TYPE_CHECKING:
     from ese.custody import Attempt, Claim

@@ -13,8 +13,7 @@ import click
 from ese.cli import batch
 from ese.cli.common import LocalPath, complain, open_pool, pool_option, say
 from ese.errors import Error, UsageError
-from ese.system.files import shown
-from ese.system.sizes import format_size, parse_size
+from ese.text import format_size, parse_size, shown
 
 if TYPE_CHECKING:
     from ese.link import Link
@@ -116,12 +115,12 @@ def init(place: Path | None, directory: Path | None, fed: bool, **manager: Any) 
 
     DIR stands for --pool. The pool is local, unless it is to be fed by key files or a key manager.
     """
-    from ese.pool import KeyPool, default_path
+    from ese.pool import KeyPool
 
     if manager["physical"] and not manager["url"]:
         raise UsageError("--physical needs --kme here; for a key file, give it to `ese pool fill`")
     settings = _checked_settings(manager) if any(manager.values()) else None
-    with KeyPool.create(place or directory or default_path(), fed=fed, settings=settings) as made:
+    with KeyPool.create(place or directory or KeyPool.default_path(), fed=fed, settings=settings) as made:
         say(f"Made a key pool at {shown(made.path)}. Back it up: its files are lost without it.")
         if settings:
             say("It is empty until both sites run `ese pool exchange`, or this one `ese pool fill`.")

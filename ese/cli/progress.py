@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 import click
 
 from ese.system.memory import check_room_for_threads
-from ese.system.sizes import format_size
+from ese.text import format_size
 
 if TYPE_CHECKING:
-    from ese.flow.encryption import Progress
+    from ese.pipeline.encryption import Progress
 
 
 class Display:

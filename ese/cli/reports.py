@@ -7,8 +7,7 @@ from ese.batch import FileResult
 from ese.cli.batch import STANDARD, input_name
 from ese.options import Options
 from ese.report import EncryptionReport, Inspection, Report
-from ese.system.files import shown
-from ese.system.sizes import format_size
+from ese.text import format_size, shown
 
 
 def as_json(report: Report, **names: str) -> str:

@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from ese.batch.running import Results
     from ese.pool import KeyPool
     from ese.report import Report
-    from ese.system.streams import PathOrStream
+    from ese.storage.streams import PathOrStream
 
     Describe = Callable[[FileResult], str]
 
@@ -88,7 +88,7 @@ class Request:
 
     def ends(self, output: str | None) -> tuple[PathOrStream, PathOrStream]:
         """The one job's input and output. Ask before opening the pool, which takes free descriptors."""
-        from ese.system.streams import check_names
+        from ese.storage.streams import check_names
 
         with self.reporting_failure(output):
             dst = STANDARD if output is None else output_for(output)
@@ -98,7 +98,7 @@ class Request:
     def check_any_usable(self) -> None:
         """So a mistyped command makes no pool."""
         from ese.batch.plan import file_status
-        from ese.system.files import file_errors, is_folder
+        from ese.storage.files import file_errors, is_folder
 
         def look(file: str) -> None:
             with file_errors(file, "read"):
@@ -218,7 +218,7 @@ def with_request(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _names_a_folder(path: str) -> bool:
-    from ese.system.files import file_errors
+    from ese.storage.files import file_errors
 
     with file_errors(path, "write"):
         return path.endswith("/") or Path(path).is_dir()

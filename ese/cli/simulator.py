@@ -49,7 +49,7 @@ def simulate(folder: Path, rate: str | None, **options: Any) -> None:
     Their key is never reported as physical.
     """
     from ese.simulator import Simulator
-    from ese.system.rates import parse_rate
+    from ese.text import parse_rate
 
     bits = None if rate is None else float(8 * parse_rate(rate))
     with Simulator(folder, rate=bits, **options) as link:

@@ -10,8 +10,7 @@ from ese.batch.advice import just_this
 from ese.batch.running import Results
 from ese.cli.progress import Display
 from ese.report import EncryptionReport
-from ese.system.files import shown
-from ese.system.sizes import format_size
+from ese.text import format_size, shown
 
 _ROUTINE = {Skip.FINISHED, Skip.ENCRYPTED, Skip.NOT_ENCRYPTED}  # too many to list
 

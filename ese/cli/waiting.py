@@ -6,7 +6,7 @@ import threading
 from typing import TYPE_CHECKING, NoReturn
 
 from ese.cli.common import say
-from ese.system.sizes import format_size
+from ese.text import format_size
 
 if TYPE_CHECKING:
     from tqdm import tqdm

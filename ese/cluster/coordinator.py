@@ -13,15 +13,15 @@ from ese.cluster.workers import Workers
 from ese.container.public import PublicFile, check_not_output
 from ese.container.reader import ContainerReader, located
 from ese.errors import UsageError
-from ese.flow.encryption import Progress
-from ese.flow.leasing import Leaser
-from ese.flow.supplies import check_supplies
 from ese.options import Options
+from ese.pipeline.encryption import Progress
+from ese.pipeline.leasing import Leaser
+from ese.pipeline.supplies import check_supplies
 from ese.pool import KeyPool
 from ese.report import EncryptionReport, Inspection, Report
-from ese.system.buffers import Buffers
-from ese.system.files import StrPath, shown
-from ese.system.streams import Source, open_sink, open_source
+from ese.storage.streams import Source, open_sink, open_source
+from ese.system.memory import Buffers
+from ese.text import StrPath, shown
 
 _Report = TypeVar("_Report", bound=Report)
 

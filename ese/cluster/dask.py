@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from importlib import import_module
 
 from ese.errors import Error, UsageError
-from ese.system.files import shown
+from ese.text import shown
 
 _CONNECT_SECONDS = 10
 

@@ -28,8 +28,7 @@ def open_frames(
             except BaseException:
                 running.clear()
                 raise
-            if pool.fed:
-                pool.stock.witness(head.tag_key, head.nonce, [job.header.seal_key, *head.pad_key])
+            pool.disable_if_key_reused(head.tag_key, head.nonce, [job.header.seal_key, *head.pad_key])
             yield head
 
     offset = HEADER_BYTES

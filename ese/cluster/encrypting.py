@@ -15,15 +15,15 @@ from ese.container.layout import Head
 from ese.errors import Error
 from ese.estimators.credit import Assessment, Credit
 from ese.estimators.interface import no_credit_note
-from ese.flow.encryption import Progress
-from ese.flow.leasing import Leaser, Outline
+from ese.keyranges import key_bytes
 from ese.limits import MIN_CHUNK_BYTES
 from ese.options import SMALL_BIAS
+from ese.pipeline.encryption import Progress
+from ese.pipeline.leasing import Leaser, Outline
 from ese.pool import KeyPool
-from ese.pool.ranges import key_bytes
 from ese.report import EncryptionReport, named_key
-from ese.system.files import shown
-from ese.system.streams import Sink
+from ese.storage.streams import Sink
+from ese.text import shown
 
 _MOST_LOSSES = 3  # of one frame; each costs its key
 _LOST = no_credit_note("a chunk was encrypted again after its worker was lost")

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import NamedTuple, Self, cast
 
 from ese.errors import FileError, UsageError
-from ese.flow.leasing import Outline
-from ese.pool.workspaces import work_folder
-from ese.system.buffers import Buffers
-from ese.system.files import file_errors, has_changed, shown
-from ese.system.streams import Source
+from ese.pipeline.leasing import Outline
+from ese.storage.files import file_errors, has_changed
+from ese.storage.scratch import work_folder
+from ese.storage.streams import Source
+from ese.system.memory import Buffers
+from ese.text import shown
 
 
 def read_at(path: Path, offset: int, size: int) -> memoryview:

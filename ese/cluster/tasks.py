@@ -15,15 +15,16 @@ from ese.container.frames import Content, Frame, build_frame, unpad_frame, unsea
 from ese.container.layout import LABEL_BYTES, TAG_BYTES, Head, Header
 from ese.container.public import PublicFile, PublicString
 from ese.errors import Error
-from ese.flow.chunker import Chunk
-from ese.flow.leasing import Outline
-from ese.flow.packing import ChunkPacker, unpack_chunk
 from ese.kinds.fastq import SNIFF_BYTES
 from ese.options import Options
-from ese.pool.reading import LocatedKey
+from ese.pipeline.chunks import Chunk
+from ese.pipeline.leasing import Outline
+from ese.pipeline.packing import ChunkPacker, unpack_chunk
+from ese.pool import LocatedKey
 from ese.schemes import public_bytes
-from ese.system.buffers import Buffers, allocate
-from ese.system.files import file_errors, shown, sync
+from ese.storage.files import file_errors, sync
+from ese.system.memory import Buffers, allocate
+from ese.text import shown
 
 
 class Encryption(NamedTuple):

@@ -10,7 +10,7 @@ from typing import Generic, NamedTuple, TypeVar, cast
 
 from ese.cluster.dask import placement
 from ese.errors import Error
-from ese.system.pipeline import check_stopped
+from ese.system.threads import check_stopped
 
 _POLL_SECONDS = 0.1
 _TASKS_A_WORKER = 2  # one that runs, and one that waits

@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 from ese import limits, schemes
 from ese.errors import DamagedFile, UsageError
 from ese.gf2 import Field
+from ese.keyranges import SLOT_BYTES, KeyRange
 from ese.options import PUBLIC_STRING, SCHEMES
-from ese.pool.ranges import SLOT_BYTES, KeyRange
 
 MAGIC = b"\x89ESE\r\n\x1a\n"
 VERSION = 1

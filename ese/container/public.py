@@ -11,9 +11,10 @@ import xxhash
 
 from ese.container.layout import Head, Header
 from ese.errors import PublicFileError, UsageError
-from ese.system.buffers import allocate
-from ese.system.files import StrPath, file_errors, has_changed, shown
-from ese.system.pipeline import slices
+from ese.storage.files import file_errors, has_changed
+from ese.system.memory import allocate
+from ese.system.threads import slices
+from ese.text import StrPath, shown
 
 _NAMING_BYTES = 256  # the header's digest covers these, since it is written before X's length is known
 _FIRST_CHECK_BYTES = 64 << 10

@@ -16,9 +16,9 @@ from ese.container.layout import (
     damaged,
 )
 from ese.errors import DamagedFile, KeyNotFound, PublicFileError
-from ese.system.buffers import Buffers
-from ese.system.files import shown
-from ese.system.streams import Source
+from ese.storage.streams import Source
+from ese.system.memory import Buffers
+from ese.text import shown
 
 OUT_OF_ORDER = "its frames are out of order, or one is missing"
 

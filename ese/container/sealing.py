@@ -10,18 +10,18 @@ from cryptography.hazmat.primitives.poly1305 import Poly1305
 
 from ese.container.layout import TAG_BYTES, damaged
 from ese.errors import DamagedFile
-from ese.system.pipeline import SLICE_BYTES, slices
+from ese.system.threads import SLICE_BYTES, slices
 
 
-class Keys(NamedTuple):
+class SealingKeys(NamedTuple):
     seal: bytearray
     tag: bytearray
 
     def __repr__(self) -> str:
-        return "Keys(…)"
+        return "SealingKeys(…)"
 
 
-def seal(keys: Keys, nonce: bytes, clear: Sequence[memoryview], secret: Sequence[memoryview]) -> bytes:
+def seal(keys: SealingKeys, nonce: bytes, clear: Sequence[memoryview], secret: Sequence[memoryview]) -> bytes:
     """Encrypt `secret` in place. Returns the two tags, which cover `clear` too."""
     cipher = Cipher(algorithms.AES256(keys.seal), modes.GCM(nonce)).encryptor()
     mac = _authenticate(keys, cipher, clear)
@@ -36,7 +36,7 @@ def seal(keys: Keys, nonce: bytes, clear: Sequence[memoryview], secret: Sequence
 
 
 def unseal(
-    keys: Keys, nonce: bytes, clear: Sequence[memoryview], secret: Sequence[memoryview], tags: bytes
+    keys: SealingKeys, nonce: bytes, clear: Sequence[memoryview], secret: Sequence[memoryview], tags: bytes
 ) -> None:
     """Decrypt `secret` in place. If this raises, what the buffers hold must not be used."""
     gcm_tag, one_time_tag = tags[:TAG_BYTES], tags[TAG_BYTES:]
@@ -55,7 +55,7 @@ def unseal(
         raise damaged("damaged or forged, since its tags do not match") from None
 
 
-def _authenticate(keys: Keys, cipher: AEADCipherContext, clear: Sequence[memoryview]) -> Poly1305:
+def _authenticate(keys: SealingKeys, cipher: AEADCipherContext, clear: Sequence[memoryview]) -> Poly1305:
     mac = Poly1305(keys.tag)
     for part in clear:
         for piece in slices(part):
@@ -79,7 +79,7 @@ def _in_place(cipher: AEADCipherContext, parts: Sequence[memoryview]) -> Callabl
 
 def _warm_up() -> None:
     """`cryptography` does some things once, under locks that a fork would copy. A fork waits for imports."""
-    keys, nonce, parts = Keys(bytearray(32), bytearray(32)), bytes(12), [memoryview(bytearray(1))]
+    keys, nonce, parts = SealingKeys(bytearray(32), bytearray(32)), bytes(12), [memoryview(bytearray(1))]
     clear = [memoryview(b"x")]
     for tags in (seal(keys, nonce, clear, parts), bytes(2 * TAG_BYTES)):
         with suppress(DamagedFile):

@@ -10,7 +10,7 @@ from ese.container.frames import Frame
 from ese.container.layout import FRAME_LENGTH, HEADER_BYTES, Head, damaged
 from ese.container.reader import OUT_OF_ORDER, ContainerReader, located
 from ese.errors import DamagedFile
-from ese.system.streams import Source
+from ese.storage.streams import Source
 
 _MOST_STEPS_FORWARD = 8
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from ese.custody.finding import id_spans
 from ese.errors import Error
+from ese.keyranges import key_bytes
 from ese.pool import KeyPool
 from ese.pool.history import LeaseRecord, read_leases
 from ese.pool.names import digest, digests_in
-from ese.pool.ranges import key_bytes
 
 # Format 1 logged these as outputs, though all streams share them.
 _STREAMS = ("/dev/stdout", "/dev/stderr", "/dev/null", "/dev/fd/", "/proc/")

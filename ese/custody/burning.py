@@ -7,11 +7,11 @@ from ese.custody.attempts import Attempt, OthersRemain, by_file, related_leases
 from ese.custody.claims import Claim, claims_of, containers, joined
 from ese.custody.finding import FileIds, Place, file_ids, leases, perhaps_written_to
 from ese.errors import DamagedFile, UsageError
-from ese.flow.pools import PoolOrPath, using_pool
-from ese.pool import KeyPool, KeyRange
+from ese.keyranges import KeyRange, key_bytes, union
+from ese.pipeline.pools import PoolOrPath, using_pool
+from ese.pool import KeyPool
 from ese.pool.history import ExportRecord, LeaseRecord, find_exports, find_leases, read_log
-from ese.pool.ranges import key_bytes, union
-from ese.system.files import StrPath, shown
+from ese.text import StrPath, shown
 from ese.walking import Paths
 
 ConfirmLeases = Callable[[Sequence[LeaseRecord]], bool] | None

@@ -11,10 +11,11 @@ from typing import NamedTuple
 from ese.api import verify
 from ese.container.layout import MAGIC
 from ese.errors import DamagedFile, UsageError
-from ese.pool import KeyPool, KeyRange
+from ese.keyranges import SLOT_BYTES, KeyRange, key_bytes, union
+from ese.pool import KeyPool
 from ese.pool.history import ExportRecord
-from ese.pool.ranges import SLOT_BYTES, key_bytes, union
-from ese.system.files import StrPath, file_errors, is_draft, shown
+from ese.storage.files import file_errors, is_draft
+from ese.text import StrPath, shown
 from ese.walking import Entry, Paths, files_in, listed
 
 

@@ -12,12 +12,12 @@ from pathlib import Path
 from ese.container.public import check_not_output
 from ese.custody.claims import Claim, claims_of, containers, joined
 from ese.errors import PoolError, UsageError
-from ese.flow.pools import PoolOrPath, using_pool
+from ese.pipeline.pools import PoolOrPath, using_pool
 from ese.pool import KeyPool
 from ese.pool.ledger import ExportedFile
 from ese.pool.names import real_name
-from ese.system.files import StrPath, shown
-from ese.system.streams import PathOrStream, check_names, open_sink
+from ese.storage.streams import PathOrStream, check_names, open_sink
+from ese.text import StrPath, shown
 from ese.walking import Paths
 
 _READ_ONLY, _FULL = "is read-only", "is on a full disk"

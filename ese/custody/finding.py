@@ -11,7 +11,7 @@ from ese.errors import UsageError
 from ese.pool import KeyPool
 from ese.pool.history import ExportRecord, LeaseRecord, read_exports, read_leases
 from ese.pool.names import digest, digests_in
-from ese.system.files import StrPath, shown
+from ese.text import StrPath, shown
 
 FileIds = str | Iterable[str]
 

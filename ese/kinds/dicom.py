@@ -2,7 +2,7 @@
 
 import re
 
-from ese.kinds.interface import Job, Kind
+from ese.kinds.interface import Context, Kind
 from ese.system.memory import check_room_for_numpy
 
 _OPENINGS = (
@@ -14,7 +14,7 @@ _OPENINGS = (
 _OPENING = re.compile(b"|".join(_OPENINGS), re.DOTALL)
 
 
-def recognise(start: memoryview, job: Job) -> Kind | None:
+def recognise(start: memoryview, job: Context) -> Kind | None:
     if not _OPENING.match(start):
         return None
     check_room_for_numpy()

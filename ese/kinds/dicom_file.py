@@ -11,7 +11,7 @@ from ese.estimators.interface import Evidence
 from ese.kinds import dicom_frames
 from ese.kinds.dicom_evidence import Picture, evidence_for, no_credit
 from ese.kinds.dicom_header import DAMAGED, LOSSY, Deflated, HeaderReader, Image, Unusable
-from ese.kinds.interface import Examined, Job
+from ese.kinds.interface import Context, Examined
 from ese.limits import MAX_IMAGE_BYTES
 from ese.packers import Packed, Packer, dicom
 from ese.packers.dicom_pixels import Raster, rank
@@ -29,7 +29,7 @@ _MANY_FRAMES = 16
 class Dicom:
     in_order = True
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Context) -> None:
         self._job = job
         self._threads = job.threads or _kernels.default_threads()
         self._header = HeaderReader()

@@ -19,8 +19,8 @@ from ese.limits import MAX_DICOM_ELEMENTS, decoder_memory_bytes, decoder_seconds
 from ese.packers.dicom_pixels import Array
 from ese.system.forks import after_fork
 from ese.system.memory import memory_cap
-from ese.system.pipeline import on_stop
 from ese.system.programs import start_piped
+from ese.system.threads import on_stop
 
 _ITEM, _END = b"\xfe\xff\x00\xe0", b"\xfe\xff\xdd\xe0"
 _ITEM_HEADER = struct.Struct("<4sI")

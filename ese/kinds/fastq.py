@@ -3,10 +3,10 @@
 import re
 from collections.abc import Mapping
 
-from ese import _kernels, packers
+from ese import _codecs, packers
 from ese.estimators.interface import Evidence, refusal
 from ese.kinds.general import why_uncredited
-from ese.kinds.interface import Examined, Job
+from ese.kinds.interface import Context, Examined
 from ese.packers import Packed, Packer
 
 SNIFF_BYTES = 1 << 20
@@ -22,21 +22,21 @@ _SMALL_BYTES = 256 << 10  # below this the coder's models have had little time t
 
 def is_fastq(start: memoryview) -> bool:
     start = start[:SNIFF_BYTES]
-    return bool(_RECORD_START.match(start)) or _kernels.fastq_first_record(start) < len(start)
+    return bool(_RECORD_START.match(start)) or _codecs.fastq_first_record(start) < len(start)
 
 
-def recognise(start: memoryview, job: Job) -> "Fastq | None":
+def recognise(start: memoryview, job: Context) -> "Fastq | None":
     if not is_fastq(start):
         return None
     return Fastq(job, None if may_earn(start, job) else why_uncredited(start))
 
 
-def may_earn(start: memoryview, job: Job) -> bool:
+def may_earn(start: memoryview, job: Context) -> bool:
     """An archive or a log that holds reads packs best as FASTQ, but is general data all the same."""
     start = start[:SNIFF_BYTES]
     if job.assess_general or _RECORD_START.match(start):
         return True
-    stray = bytes(start[: _kernels.fastq_first_record(start)])
+    stray = bytes(start[: _codecs.fastq_first_record(start)])
     is_text = b"\0" not in stray and sum(map(bool, stray.splitlines())) <= _MOST_STRAY_LINES
     return is_text and bool(_RECORD_START.match(start, len(stray)))
 
@@ -53,7 +53,7 @@ def evidence(scores: bytes, sizes: Mapping[str, int], advice: str | None = None)
 class Fastq:
     in_order = False
 
-    def __init__(self, job: Job, refused: Evidence | None) -> None:
+    def __init__(self, job: Context, refused: Evidence | None) -> None:
         self._job = job
         self._refused = refused
 

@@ -4,7 +4,7 @@ from fractions import Fraction
 
 from ese import packers
 from ese.estimators.interface import Evidence, refusal
-from ese.kinds.interface import Examined, Job
+from ese.kinds.interface import Context, Examined
 from ese.kinds.opaque import MUST_SHRINK_TO, opaque_bytes
 from ese.kinds.screening import Screen, is_tar, misleading_content
 
@@ -28,7 +28,7 @@ class Uncredited:
 
     in_order = False
 
-    def __init__(self, start: memoryview, job: Job) -> None:
+    def __init__(self, start: memoryview, job: Context) -> None:
         self._job = job
         self._refusal = why_uncredited(start)
 
@@ -42,7 +42,7 @@ class Uncredited:
 class General:
     """With --credit-general: all of it counts, unless it may hold far less than a compressor shows."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Context) -> None:
         self._job = job
         self._screen = Screen()
 

@@ -5,13 +5,13 @@ from contextlib import suppress
 
 from zlib_ng import zlib_ng  # ISA-L is faster still, but refuses a header that arrives in pieces
 
-from ese import _kernels, packers
+from ese import _codecs, packers
 from ese.estimators.interface import Evidence, refusal
 from ese.kinds import fastq
-from ese.kinds.interface import Examined, Job
+from ese.kinds.interface import Context, Examined
 from ese.limits import MAX_GZIP_EXPANSION
 from ese.system.memory import check_not_zlib_shortage
-from ese.system.pipeline import slices
+from ese.system.threads import slices
 
 _GZIP_ONLY = 16 + zlib_ng.MAX_WBITS
 _STEP_BYTES = 8 << 10  # deflate expands 1032 times at most, so one step gives 8 MiB at most
@@ -56,7 +56,7 @@ class _Inflater:
                     raise _Refused(*_TOO_DENSE)
 
 
-def recognise(start: memoryview, job: Job) -> "GzippedFastq | None":
+def recognise(start: memoryview, job: Context) -> "GzippedFastq | None":
     if bytes(start[:3]) != b"\x1f\x8b\x08":
         return None
     content = bytearray()
@@ -72,7 +72,7 @@ def recognise(start: memoryview, job: Job) -> "GzippedFastq | None":
 class GzippedFastq:
     in_order = True
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Context) -> None:
         self._job = job
         self._inflater = _Inflater()
         self._refusal: Evidence | None = None
@@ -116,11 +116,11 @@ class GzippedFastq:
             if room > 0:
                 text += content
             if len(text) >= unread + _PIECE_BYTES:
-                scores, used = _kernels.fastq_scores(text)
+                scores, used = _codecs.fastq_scores(text)
                 del text[: max(used, len(text) - _LONGEST_RECORD_BYTES)]
                 found.append(scores)
                 room, unread = room - len(scores), len(text)
-        found.append(_kernels.fastq_scores(text)[0])
+        found.append(_codecs.fastq_scores(text)[0])
         return b"".join(found), bytes(sample), content_bytes
 
     def _advise(self, sample: bytes, zipped_bytes: float) -> str | None:

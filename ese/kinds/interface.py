@@ -5,10 +5,10 @@ from typing import NamedTuple, Protocol
 
 from ese.estimators.interface import Evidence
 from ese.packers import Packed
-from ese.system.buffers import Buffers
+from ese.system.memory import Buffers
 
 
-class Job(NamedTuple):
+class Context(NamedTuple):
     threads: int | None
     buffers: Buffers
     assess: bool  # False if only the packed chunk is wanted, so that costly evidence may be left out

@@ -5,8 +5,9 @@ from pathlib import Path
 from ese.errors import FileError
 from ese.limits import MAX_MANIFEST_BYTES
 from ese.link.formats import kind_of
-from ese.system.descriptors import descriptor_named
-from ese.system.files import StrPath, file_errors, new_file, shown
+from ese.storage.files import file_errors, new_file
+from ese.storage.names import descriptor_named
+from ese.text import StrPath, shown
 
 _MODE = 0o666  # less the umask: there is no secret in them, and another user may carry them
 

@@ -13,7 +13,8 @@ from pathlib import Path
 from ese.errors import DamagedFile, FileError, UsageError
 from ese.link.files import read_file, write_file
 from ese.link.formats import MANIFEST, RECEIPT
-from ese.system.files import NameTaken, StrPath, file_errors, shown
+from ese.storage.files import NameTaken, file_errors
+from ese.text import StrPath, shown
 
 _NAME = re.compile(rf"([0-9a-f]{{16}})-([0-9a-f]{{32}})\.({MANIFEST}|{RECEIPT})")
 _ASK_AGAIN_SECONDS = 600

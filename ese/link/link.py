@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 from ese.errors import DamagedFile, KeySeenBefore, UsageError
+from ese.keyranges import ID_BYTES
 from ese.limits import MAX_MANIFEST_BLOCKS
 from ese.link import formats
 from ese.link.folder import Folder
@@ -16,14 +17,13 @@ from ese.link.gathering import Gathering
 from ese.link.memory import Memory, remembered
 from ese.pool import KeyPool
 from ese.pool.database import check_not_moved
-from ese.pool.locks import locked
 from ese.pool.ownership import warn
-from ese.pool.ranges import ID_BYTES
 from ese.pool.stock import OVERHEAD_BYTES
 from ese.sources.interface import KeyGone, KeySource, SourceError, SourceMisconfigured, SourceUnavailable
-from ese.system.files import StrPath, file_errors, shown
-from ese.system.sizes import format_size, parse_size
+from ese.storage.files import file_errors
+from ese.storage.locks import locked
 from ese.system.wiping import wiped
+from ese.text import StrPath, format_size, parse_size, shown
 
 _LEAST_BLOCK_BYTES, _MOST_BLOCK_BYTES = 64 << 10, 256 << 10
 _LOSSES_THAT_TELL = 2  # one may be a crash or a lost reply

@@ -8,12 +8,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 
+from ese.keyranges import ID_BYTES
 from ese.link.formats import SITE_BYTES
 from ese.pool.database import LINK_MEMORY
-from ese.pool.locks import locked
-from ese.pool.permissions import give_to_folders_owner
-from ese.pool.ranges import ID_BYTES
-from ese.system.files import file_errors, new_file, shown
+from ese.storage.files import file_errors, new_file
+from ese.storage.locks import give_to_folders_owner, locked
+from ese.text import shown
 
 _LOCK = "link.lock"
 

@@ -4,8 +4,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from ese.errors import DamagedFile
-from ese.system.buffers import Buffers
-from ese.system.memory import check_room_for_numpy
+from ese.system.memory import Buffers, check_room_for_numpy
 
 
 class Packer(IntEnum):

@@ -22,9 +22,8 @@ from ese.packers.dicom_pixels import (
     subtract_above,
     subtract_green,
 )
-from ese.system.buffers import allocate
-from ese.system.memory import memory_errors
-from ese.system.pipeline import side_by_side
+from ese.system.memory import allocate, memory_errors
+from ese.system.threads import side_by_side
 
 _HEADER = struct.Struct("<IIHBIBB BBBIH")  # a Raster, then a _Coding
 _LENGTH = struct.Struct("<I")

@@ -5,11 +5,11 @@ from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
-from ese import _kernels
+from ese import _codecs, _kernels
 from ese.limits import MAX_FASTQ_BLOCKS
 from ese.packers import zstd
-from ese.system.buffers import Buffers
-from ese.system.pipeline import side_by_side
+from ese.system.memory import Buffers
+from ese.system.threads import side_by_side
 
 BLOCK_BYTES = 8 << 20  # longer blocks find more overlapping reads; shorter ones keep more threads busy
 
@@ -26,7 +26,7 @@ def pack(chunk: memoryview, threads: int | None, buffers: Buffers) -> list[Block
     """Blocks that, joined, unpack to the chunk. It may start and end anywhere in a file."""
     step = len(chunk) // max(1, -(-len(chunk) // BLOCK_BYTES)) + 1
     cuts = [
-        at + _kernels.fastq_first_record(chunk[at : at + step // 2]) for at in range(step, len(chunk), step)
+        at + _codecs.fastq_first_record(chunk[at : at + step // 2]) for at in range(step, len(chunk), step)
     ]
     texts = [chunk[start:stop] for start, stop in pairwise([0, *cuts, len(chunk)])]
     return side_by_side(partial(_pack_block, buffers=buffers), texts, threads or _kernels.default_threads())
@@ -39,7 +39,7 @@ def unpack_into(packed: memoryview, chunk: memoryview, threads: int | None) -> N
             raise zstd.damaged()
         size, coded, odd, packed_odd = _HEADER.unpack_from(packed)
         body = packed[_HEADER.size :]
-        room = min(len(chunk), _kernels.FASTQ_MAX_BLOCK_BYTES)
+        room = min(len(chunk), _codecs.FASTQ_MAX_BLOCK_BYTES)
         if not odd <= size <= room or coded + packed_odd > len(body):
             raise zstd.damaged()
         jobs.append((body[:coded], body[coded : coded + packed_odd], odd, chunk[:size]))
@@ -52,7 +52,7 @@ def unpack_into(packed: memoryview, chunk: memoryview, threads: int | None) -> N
 def _pack_block(text: memoryview, buffers: Buffers) -> Block:
     work = buffers.take(len(text) * 7 // 2)
     try:
-        if parts := _kernels.fastq_pack(text, work):
+        if parts := _codecs.fastq_pack(text, work):
             coded, odd, scores, packed_scores = parts
             return Block(_frame(len(text), coded, odd), bytes(scores), packed_scores)
         return Block(_frame(len(text), text[:0], text), b"", 0)
@@ -71,5 +71,5 @@ def _unpack_block(coded: memoryview, packed_odd: memoryview, odd_bytes: int, tex
         raise zstd.damaged()
     if odd:
         zstd.unpack_into(packed_odd, odd)
-    if coded and not _kernels.fastq_unpack(coded, odd, text):
+    if coded and not _codecs.fastq_unpack(coded, odd, text):
         raise zstd.damaged()

@@ -5,9 +5,8 @@ import zstandard
 from ese import _kernels
 from ese.errors import DamagedFile
 from ese.limits import MAX_CHUNK_BYTES
-from ese.system.buffers import allocate
-from ese.system.memory import memory_errors
-from ese.system.pipeline import slices
+from ese.system.memory import allocate, memory_errors
+from ese.system.threads import slices
 
 _LEVEL = 3
 _LEVEL_WINDOW_LOG = 21

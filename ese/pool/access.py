@@ -1,40 +1,31 @@
 """What the rest of the package does with a pool: leasing, reading and burning key by its ranges."""
 
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from ese.errors import PoolError, UsageError
+from ese.keyranges import KEY_OFFSET, MAX_BLOCK_BYTES, SLOT_BYTES, KeyRange, Lease, key_bytes, mask_of, union
 from ese.pool.database import pool_error
 from ese.pool.grouping import GroupCommit
 from ese.pool.keyfile import Write, write_key_file
-from ese.pool.leasing import HistoryChanged, Request, Sighting, lease_from_stock, lease_new_key
-from ese.pool.ledger import ExportedFile, Finish, Records
+from ese.pool.leasing import FingerprintCheck, HistoryChanged, Request, lease_from_stock, lease_new_key
+from ese.pool.ledger import ExportedFile, Records
 from ese.pool.names import SourceDigests
-from ese.pool.ranges import (
-    KEY_OFFSET,
-    MAX_BLOCK_BYTES,
-    SLOT_BYTES,
-    KeyRange,
-    Lease,
-    key_bytes,
-    mask_of,
-    union,
-)
 from ese.pool.reading import KeyReader, LocatedKey, nameable
 from ese.pool.stock import Stock
 from ese.pool.store import Store
-from ese.system.files import shown
+from ese.text import shown
 
 
-class RangeAccess(KeyReader):
+class Keys(KeyReader):
     """The part of a KeyPool that is no public API. It hands out raw key, and takes ranges on trust."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self.path = store.path
         self._leases = GroupCommit(self._commit_leases)
-        self._finishes = GroupCommit(self._commit_finishes)
+        self._notes = GroupCommit(self._commit_notes)
         with store.ledger.reading() as records:
             self.fed = records.stock.is_fed()
 
@@ -43,6 +34,11 @@ class RangeAccess(KeyReader):
         if not self.fed:
             raise self._not_fed()
         return Stock(self._store)
+
+    def disable_if_key_reused(self, tag_key: KeyRange, nonce: bytes, others: Sequence[KeyRange]) -> None:
+        """Call this for each frame that has verified."""
+        if self.fed:
+            self.stock.disable_if_key_reused(tag_key, nonce, others)
 
     def _not_fed(self) -> PoolError:
         return pool_error(self.path, "is local, so it takes no stock; make one with `ese pool init --fed`")
@@ -65,7 +61,7 @@ class RangeAccess(KeyReader):
         slots: int = 0,
         pad_bytes: int = 0,
         output: str | None = None,
-        sighting: Sighting | None = None,
+        check: FingerprintCheck | None = None,
         nonce: bytes | None = None,
         file_id: bytes | None = None,
         source: SourceDigests | None = None,
@@ -83,10 +79,10 @@ class RangeAccess(KeyReader):
             return Lease([], [])
 
         def note(records: Records, spans: list[KeyRange]) -> None:
-            if sighting and sighting.sought:
-                if records.seen(sighting.sought) != sighting.seen:
+            if check and check.sought:
+                if records.seen(check.sought) != check.seen:
                     raise HistoryChanged
-                records.add_fingerprints(sighting.fingerprints)
+                records.add_fingerprints(check.fingerprints)
             records.add_lease(spans, output, nonce, file_id, source)
 
         return self._leases.submit(Request(slots, pad_bytes, physical_only, note))
@@ -102,18 +98,18 @@ class RangeAccess(KeyReader):
         spans = [*nameable([*others, tag_key]), mask_of(tag_key.block)]
         return LocatedKey(self.path, self._store.places(spans))
 
-    def finished(self, output: bytes) -> Finish | None:
-        """What was last recorded for an output."""
+    def recall(self, name: bytes) -> bytes | None:
         with self._store.ledger.reading() as records:
-            return records.finished(output)
+            return records.note(name)
 
-    def record_finished(self, output: bytes, finish: Finish) -> None:
-        self._finishes.submit((output, finish))
+    def remember(self, name: bytes, value: bytes) -> None:
+        """Keep a note in the ledger, which backups and moves take along. The pool never reads it."""
+        self._notes.submit((name, value))
 
-    def _commit_finishes(self, finishes: list[tuple[bytes, Finish]]) -> list[None]:
+    def _commit_notes(self, notes: list[tuple[bytes, bytes]]) -> list[None]:
         with self._store.ledger.writing() as records:
-            records.add_finished(finishes)
-        return [None] * len(finishes)
+            records.add_notes(notes)
+        return [None] * len(notes)
 
     def has_leased(self, span: KeyRange) -> bool:
         """Whether this pool spent any of `span` itself, though it may have been burned since."""

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ese.errors import PoolError, UsageError
+from ese.keyranges import SLOT_BYTES, KeyRange
 from ese.pool import handover
 from ese.pool.database import (
     CUSTODY_LOCK,
@@ -25,15 +26,14 @@ from ese.pool.database import (
     pool_errors,
 )
 from ese.pool.ledger import upgrade
-from ese.pool.locks import locked
-from ese.pool.permissions import give_to_folders_owner
 from ese.pool.pool import KeyPool
-from ese.pool.ranges import SLOT_BYTES, KeyRange
 from ese.pool.segments import PIECE_BYTES, BadPiece, Piece, Segments, checksum
 from ese.pool.stock_records import StockRecords
-from ese.system.files import StrPath, file_errors, is_draft, new_file, shown, sync, sync_directory
-from ese.system.paths import check_not_url
+from ese.storage.files import file_errors, is_draft, new_file, sync, sync_directory
+from ese.storage.locks import give_to_folders_owner, locked
+from ese.storage.names import check_not_url
 from ese.system.wiping import wiped
+from ese.text import StrPath, shown
 
 _UNFINISHED = "ledger.copy"  # the copy's ledger, until all its key is there
 

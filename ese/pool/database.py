@@ -8,9 +8,10 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from ese.errors import PoolError
-from ese.pool.locks import locked
-from ese.system.files import explain, shown, sync_directory
+from ese.storage.files import explain, sync_directory
+from ese.storage.locks import locked
 from ese.system.forks import after_fork, no_fork
+from ese.text import shown
 
 LEDGER = "ledger.sqlite"
 LOCK = "ledger.lock"

@@ -6,10 +6,11 @@ from ese.errors import PoolError
 from ese.pool import stock_records
 from ese.pool.database import DRAFT, LEDGER, LOCK, create_database, pool_error, pool_errors
 from ese.pool.ledger import SCHEMA, upgrade
-from ese.pool.locks import locked
 from ese.pool.segments import Segments
 from ese.pool.state import note_fed_pool
-from ese.system.files import explain, make_folder, shown
+from ese.storage.files import explain, is_file, make_folder
+from ese.storage.locks import locked
+from ese.text import shown
 
 
 def is_pool(path: Path) -> bool:
@@ -42,3 +43,8 @@ def make_pool(path: Path, fed: bool = False) -> bool:
     except OSError as error:
         raise PoolError(f"cannot make a key pool at {shown(path)}: {explain(error)}") from error
     return True
+
+
+def looks_like_pool(folder: str) -> bool:
+    """For a walk through folders: it never raises, and takes no other program's ledger for ours."""
+    return all(is_file(Path(folder, name)) for name in (LEDGER, LOCK))

@@ -10,10 +10,10 @@ import zlib
 from pathlib import Path
 
 from ese.errors import UsageError
+from ese.keyranges import ID_BYTES
 from ese.pool.database import TICKET, pool_error, pool_errors
 from ese.pool.marks import Marks, has_marks, opened_marks
 from ese.pool.ownership import Refusal, examine, machine_id, ready_to_fill, transaction
-from ese.pool.ranges import ID_BYTES
 from ese.pool.stamps import NAME_BYTES, Finding, Stamp, Stamps
 from ese.pool.state import state_errors, state_path, state_paths
 from ese.pool.stock_records import Owner

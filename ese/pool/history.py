@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ese.errors import DamagedFile, FileError, UsageError
+from ese.keyranges import KeyRange, check_nameable, key_bytes
 from ese.pool.database import Database, corrupt_ledger
 from ese.pool.ledger import is_upgraded
 from ese.pool.names import ERASED, SourceDigests
-from ese.pool.ranges import KeyRange, check_nameable, key_bytes
-from ese.system.files import StrPath, file_errors, shown
+from ese.storage.files import file_errors
+from ese.text import StrPath, shown
 
 _PAGE_ROWS = 1000
 _MOST_LINE_BYTES = 16 << 20

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ese.errors import DamagedFile, FileError
-from ese.pool.ranges import MASK_OFFSET, MAX_BLOCK_BYTES, KeyRange, split
+from ese.keyranges import MASK_OFFSET, MAX_BLOCK_BYTES, KeyRange, split
 from ese.pool.segments import CHECKSUM_BYTES, PIECE_BYTES, checksum
-from ese.system.files import StrPath, file_errors, shown
+from ese.storage.files import file_errors
 from ese.system.wiping import wiped
+from ese.text import StrPath, shown
 
 MAGIC = b"ese-keys\r\n"
 VERSION = 1

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ese.errors import PoolExhausted
+from ese.keyranges import ID_BYTES, KEY_OFFSET, MASK_OFFSET, SLOT_BYTES, KeyRange, Lease, key_bytes, split
 from ese.pool.database import check_not_moved, pool_error, pool_errors
 from ese.pool.ledger import Records
 from ese.pool.ownership import CannotSend, spending
-from ese.pool.ranges import ID_BYTES, KEY_OFFSET, MASK_OFFSET, SLOT_BYTES, KeyRange, Lease, key_bytes, split
 from ese.pool.store import Store
 
 
@@ -17,7 +17,7 @@ class HistoryChanged(Exception):
     """Another job has just encrypted some of the same data. Nothing was spent: size the lease again."""
 
 
-class Sighting(NamedTuple):
+class FingerprintCheck(NamedTuple):
     """The fingerprints of what a lease will encrypt, each with its level."""
 
     fingerprints: Mapping[int, int]

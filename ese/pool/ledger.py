@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from ese.keyranges import SLOT_BYTES, KeyRange, key_bytes
 from ese.pool.database import Database, corrupt_ledger
 from ese.pool.names import ERASED, SourceDigests, erased_name
-from ese.pool.ranges import SLOT_BYTES, KeyRange, key_bytes
 from ese.pool.segments import PIECE_BYTES, SEGMENT_BYTES, Piece
 from ese.pool.stock_records import StockRecords
 
@@ -45,7 +45,6 @@ CREATE TABLE exports (id INTEGER PRIMARY KEY, time INTEGER, destination BLOB, fi
 CREATE TABLE exported (block BLOB, start INTEGER, export INTEGER,
                        PRIMARY KEY (block, start, export)) WITHOUT ROWID;
 CREATE INDEX exported_by_export ON exported (export);
-ALTER TABLE finished ADD COLUMN file_id BLOB;
 ALTER TABLE feed ADD COLUMN state BLOB;
 CREATE TABLE withheld (block BLOB UNIQUE, low INTEGER, high INTEGER, physical INTEGER, time INTEGER);
 ALTER TABLE owner ADD COLUMN state BLOB;
@@ -67,13 +66,6 @@ def upgrade(connection: sqlite3.Connection) -> None:
     if not is_upgraded(connection):
         for statement in _UPGRADE.split(";"):  # a script would commit the transaction
             connection.execute(statement)
-
-
-class Finish(NamedTuple):
-    """What --resume knows of an output."""
-
-    stamp: bytes
-    file_id: bytes | None = None  # of the container; format 1 has none
 
 
 class ExportedFile(NamedTuple):
@@ -226,13 +218,12 @@ class Records:
         self._sql.executemany("INSERT INTO spent VALUES (?, ?, ?, ?)", ((*s, lease.lastrowid) for s in spans))
         self._sql.execute("UPDATE totals SET leases = leases + 1, spent = spent + ?", (key_bytes(spans),))
 
-    def finished(self, output: bytes) -> Finish | None:
-        row = self._sql.execute("SELECT * FROM finished WHERE output = ?", (output,)).fetchone()
-        return Finish(*row[1:]) if row else None
+    def note(self, name: bytes) -> bytes | None:
+        row = self._sql.execute("SELECT stamp FROM finished WHERE output = ?", (name,)).fetchone()
+        return row[0] if row else None
 
-    def add_finished(self, finishes: Iterable[tuple[bytes, Finish]]) -> None:
-        rows = ((output, *finish) for output, finish in finishes)
-        self._sql.executemany("INSERT OR REPLACE INTO finished VALUES (?, ?, ?)", rows)
+    def add_notes(self, notes: Iterable[tuple[bytes, bytes]]) -> None:
+        self._sql.executemany("INSERT OR REPLACE INTO finished VALUES (?, ?)", notes)
 
     @contextmanager
     def all_or_nothing(self) -> Iterator[None]:

@@ -7,12 +7,11 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from pathlib import Path
 
 from ese.errors import PoolError
-from ese.pool.locks import locked
-from ese.pool.permissions import give_to_folders_owner
 from ese.pool.stamps import Stamp
 from ese.pool.state import state_errors, state_path, state_paths
 from ese.pool.stock_records import Owner
-from ese.system.files import make_folder
+from ese.storage.files import make_folder
+from ese.storage.locks import give_to_folders_owner, locked
 
 _FILE = "marks.sqlite"
 _SCHEMA = """

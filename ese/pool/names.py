@@ -43,13 +43,8 @@ class SourceDigests(NamedTuple):
     status: bytes
 
     @classmethod
-    def of(cls, name: str, status: os.stat_result) -> Self:
-        path = None
-        with suppress(OSError):
-            if os.path.samestat(Path(name).stat(), status):
-                path = digest(os.path.realpath(name))
-        # Without the device, whose number may change with each mount.
-        return cls(path, digest(f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"))
+    def of(cls, real_path: str | None, version: str) -> Self:
+        return cls(None if real_path is None else digest(real_path), digest(version))
 
     @classmethod
     def decode(cls, stored: bytes) -> Self:

@@ -21,7 +21,7 @@ from ese.pool.stamps import NAME_BYTES, Finding, Stamp, Stamps
 from ese.pool.state import state_path, state_paths
 from ese.pool.stock_records import Owner
 from ese.pool.store import Store
-from ese.system.files import shown
+from ese.text import shown
 
 Report = Callable[[str], object]
 warn: Report = logging.getLogger("ese").warning

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, NoReturn, Self
 
 from ese.errors import PoolError
-from ese.pool.access import RangeAccess
+from ese.pool.access import Keys
 from ese.pool.database import pool_errors
 from ese.pool.directory import is_pool, make_pool
 from ese.pool.keyfile import read_key_file
@@ -13,11 +13,11 @@ from ese.pool.ownership import abandon
 from ese.pool.state import has_fed_pool
 from ese.pool.stock import StockLevel
 from ese.pool.store import Store
-from ese.pool.workspaces import sweep_work_folders
-from ese.system.files import StrPath, shown
+from ese.storage.names import check_not_url
+from ese.storage.scratch import sweep_work_folders
 from ese.system.memory import check_room_for_numpy
-from ese.system.paths import check_not_url
 from ese.system.wiping import wiped_in_turn
+from ese.text import StrPath, shown
 
 if TYPE_CHECKING:
     from ese.sources.interface import KeySource
@@ -33,7 +33,7 @@ class PoolStatus(NamedTuple):
     held_bytes: int
 
 
-class KeyPool(RangeAccess):
+class KeyPool(Keys):
     """A directory of key and its ledger. Get one from `create` or `open`, and close it or use it in `with`.
 
     A local pool makes key as files need it, and a `fed` one spends a stock that is filled ahead.
@@ -97,6 +97,24 @@ class KeyPool(RangeAccess):
             store.ledger.close()
             raise
 
+    @staticmethod
+    def default_path() -> Path:
+        """Where the user's default pool lies, if there is one."""
+        import platformdirs
+
+        return platformdirs.user_data_path("ese") / "pool"
+
+    @classmethod
+    def create_default(cls) -> bool:
+        """Make the default pool, a local one, unless it exists. Returns whether this call made it."""
+        with pool_errors(path := cls.default_path(), writing=False):
+            if not is_pool(path) and has_fed_pool():
+                raise PoolError(
+                    "you have set up a fed pool, so no local one is made in its place; "
+                    "name it with --pool or ESE_POOL, or make a local pool with `ese pool init`"
+                )
+        return make_pool(path)
+
     def close(self) -> None:
         """Release the ledger. All that was done is already on disk."""
         self._store.ledger.close()
@@ -156,20 +174,6 @@ class KeyPool(RangeAccess):
         return self._store.add(wiped_in_turn(read_key_file(path)))
 
 
-def default_path() -> Path:
-    import platformdirs
-
-    return platformdirs.user_data_path("ese") / "pool"
-
-
-def default_pool(create: bool) -> tuple[KeyPool, bool]:
-    """The user's default pool, and whether this call made it."""
-    path = default_path()
-    with pool_errors(path, writing=False):
-        if create and not is_pool(path) and has_fed_pool():
-            raise PoolError(
-                "you have set up a fed pool, so no local one is made in its place; "
-                "name it with --pool or ESE_POOL, or make a local pool with `ese pool init`"
-            )
-    made_now = create and make_pool(path)
-    return KeyPool.open(path), made_now
+def keys_of(pool: KeyPool) -> Keys:
+    """The side of a pool that is not for users."""
+    return pool

@@ -12,17 +12,17 @@ import numpy as np
 
 from ese import limits
 from ese.errors import FileError, KeySeenBefore, UsageError
+from ese.keyranges import ID_BYTES, SLOT_BYTES, KeyRange, key_bytes
 from ese.pool import keyfile
 from ese.pool.marks import marks_of_others
 from ese.pool.ownership import ready_to_fill
-from ese.pool.ranges import ID_BYTES, SLOT_BYTES, KeyRange, key_bytes
 from ese.pool.segments import Bytes
 from ese.pool.stock import STATES, Stock, pieces_of
 from ese.pool.stock_records import Block
 from ese.pool.store import Store
-from ese.system.files import StrPath, file_errors, shown
+from ese.storage.files import file_errors
 from ese.system.randomness import RandomnessCheck
-from ese.system.sizes import format_size
+from ese.text import StrPath, format_size, shown
 
 BLOCK_BYTES = 64 << 10
 _READ_BYTES = 8 * BLOCK_BYTES

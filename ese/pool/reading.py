@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ese import _kernels
-from ese.pool.ranges import SLOT_BYTES, KeyRange, check_nameable, check_slot, mask_of
+from ese.keyranges import SLOT_BYTES, KeyRange, check_nameable, check_slot, mask_of
 from ese.pool.segments import BadPiece
 from ese.pool.store import Parts, damaged_key, read_parts
 from ese.system.wiping import wiped

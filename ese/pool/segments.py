@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 import xxhash
 
-from ese.pool.locks import flocked
-from ese.pool.permissions import give_to_folders_owner
-from ese.pool.ranges import KeyRange, split
-from ese.system.files import sync, sync_directory
+from ese.keyranges import KeyRange, split
+from ese.storage.files import sync, sync_directory
+from ese.storage.locks import flocked, give_to_folders_owner
 from ese.system.wiping import wiped
 
 PIECE_BYTES = 256 << 10  # the most that reading one slot costs, and that one flipped bit spoils

@@ -16,10 +16,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ese.errors import PoolError
-from ese.pool.locks import locked
-from ese.pool.permissions import give_to_folders_owner
 from ese.pool.state import state_errors
-from ese.system.files import make_folder, shown, sync_directory
+from ese.storage.files import make_folder, sync_directory
+from ese.storage.locks import give_to_folders_owner, locked
+from ese.text import shown
 
 NAME_BYTES = 16
 

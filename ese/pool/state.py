@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ese.errors import PoolError
-from ese.system.files import explain, make_folder, shown, sync_directory
+from ese.storage.files import explain, make_folder, sync_directory
+from ese.text import shown
 
 
 def state_path() -> Path:

@@ -6,16 +6,16 @@ from hmac import compare_digest
 from typing import Literal, NamedTuple
 
 from ese.errors import DamagedFile, KeyNotFound, KeySeenBefore, PoolExhausted, UsageError
+from ese.keyranges import ID_BYTES, MASK_OFFSET, SLOT_BYTES, KeyRange, key_bytes, split
 from ese.pool.database import pool_error
 from ese.pool.leasing import exhausted
 from ese.pool.ledger import Records
 from ese.pool.marks import claim_marks
 from ese.pool.ownership import Refusal, Report, ready_to_fill, refusal_of, stop_sending
-from ese.pool.ranges import ID_BYTES, MASK_OFFSET, SLOT_BYTES, KeyRange, key_bytes, split
 from ese.pool.segments import PIECE_BYTES, Bytes, Piece
 from ese.pool.stock_records import Block, Owner, PendingBlock, State
 from ese.pool.store import Store
-from ese.system.files import shown
+from ese.text import shown
 
 Role = Literal["send", "pending", "receive"]
 STATES = {"send": State.OWNED, "pending": State.PENDING, "receive": State.RECEIVED}
@@ -176,7 +176,7 @@ class Stock:
     def exhausted(self, needed: int, available: int, pending: int) -> PoolExhausted:
         return exhausted(self._path, needed, available, pending)
 
-    def witness(self, tag_key: KeyRange, nonce: bytes, others: Sequence[KeyRange]) -> None:
+    def disable_if_key_reused(self, tag_key: KeyRange, nonce: bytes, others: Sequence[KeyRange]) -> None:
         """Stop sending if a frame that has just verified used owned key, and was not made by this pool."""
         with self._store.ledger.reading() as records:
             # Released stock is left as it is, for the copy that adopts it.

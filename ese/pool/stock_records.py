@@ -7,8 +7,8 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ese.keyranges import KEY_OFFSET, SLOT_BYTES, KeyRange
 from ese.pool.database import corrupt_ledger
-from ese.pool.ranges import KEY_OFFSET, SLOT_BYTES, KeyRange
 
 SCHEMA = """
 CREATE TABLE feed (settings TEXT, stock INTEGER, physical INTEGER, pending INTEGER, received INTEGER,

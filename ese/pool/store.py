@@ -10,13 +10,13 @@ from pathlib import Path
 
 from ese import _kernels
 from ese.errors import DamagedFile, DamagedKey, KeyNotFound, PoolError
+from ese.keyranges import KEY_OFFSET, MAX_BLOCK_BYTES, KeyRange, gaps, key_bytes, mask_of, union
 from ese.pool.database import CUSTODY_LOCK, check_not_moved, pool_error, pool_errors
 from ese.pool.ledger import Ledger, Records
-from ese.pool.locks import locked
-from ese.pool.ranges import KEY_OFFSET, MAX_BLOCK_BYTES, KeyRange, gaps, key_bytes, mask_of, union
 from ese.pool.segments import BadPiece, Bytes, Piece, Segments, new_segment
-from ese.system.files import shown
+from ese.storage.locks import locked
 from ese.system.wiping import wiped, wiped_in_turn
+from ese.text import shown
 
 Parts = list[tuple[Piece, KeyRange]]  # each piece, and what is wanted of it
 

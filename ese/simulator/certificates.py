@@ -12,7 +12,8 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from ese.errors import FileError
 from ese.sources.tls import SIMULATOR_ORGANIZATION
-from ese.system.files import file_errors, new_file, shown
+from ese.storage.files import file_errors, new_file
+from ese.text import shown
 
 LOOPBACK = "127.0.0.1"
 CA_FILE = "simulator-ca.pem"

@@ -12,7 +12,7 @@ from ese.simulator.behaviour import Behaviour
 from ese.simulator.managers import KME_IDS, Managers
 from ese.simulator.server import Server
 from ese.sources.settings import Settings
-from ese.system.paths import check_not_url
+from ese.storage.names import check_not_url
 
 
 @dataclass(frozen=True)

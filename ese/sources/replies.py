@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ese import limits
 from ese.sources.interface import SourceError
-from ese.system.files import shown
+from ese.text import shown
 
 _MAY_BE_KEY = re.compile(r"[\w+/]{10,}=+|[A-Za-z0-9+/]{20,}|[0-9A-Fa-f]{16,}")
 _MAX_QUOTED = 200

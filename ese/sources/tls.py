@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 from ese.sources.interface import SourceMisconfigured
 from ese.sources.replies import quoted
 from ese.sources.settings import Settings
-from ese.system.files import shown
+from ese.text import shown
 
 SIMULATOR_ORGANIZATION = "ese simulator: not physical key"
 

@@ -4,8 +4,8 @@ import subprocess
 from collections.abc import Sequence
 from typing import Any
 
-from ese.system.files import StrPath
 from ese.system.forks import after_fork, no_fork
+from ese.text import StrPath
 
 
 def start_piped(words: Sequence[StrPath], **options: Any) -> "subprocess.Popen[bytes]":

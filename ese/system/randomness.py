@@ -8,7 +8,7 @@ from collections import Counter
 
 import zstandard
 
-from ese.system.pipeline import slices
+from ese.system.threads import slices
 
 # Each fixes 32 bits or more, so short signatures are followed into their headers.
 _FORMATS = re.compile(

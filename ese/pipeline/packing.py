@@ -1,0 +1,108 @@
+"""Pack and estimate: all that happens to a chunk before key is needed, and the way back."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import xxhash
+
+from ese import _kernels, packers
+from ese.container.frames import Content
+from ese.errors import DamagedFile
+from ese.estimators.credit import Assessment, assess, take_on_trust
+from ese.estimators.repeats import opening_of
+from ese.kinds import recognise
+from ese.kinds.interface import Context, Examined, Kind
+from ese.options import Options
+from ese.packers import Packed, Packer
+from ese.pipeline.chunks import Chunk
+from ese.system.memory import Buffers
+
+
+class PackedChunk(NamedTuple):
+    content: Content
+    assessment: Assessment
+    last: bool
+
+
+class _Staged(NamedTuple):
+    chunk: Chunk
+    examined: Examined
+    first: bool
+
+
+class ChunkPacker:
+    """Packs the chunks of one file, in order, and assesses the entropy of each."""
+
+    def __init__(self, options: Options, buffers: Buffers) -> None:
+        self._options = options
+        asserted = options.asserted_bits(options.chunk) > 0
+        self._job = Context(
+            options.threads,
+            buffers,
+            assess=options.entropy is None or asserted,
+            assess_general=options.credit_general or asserted,
+        )
+        self._kind: Kind | None = None
+        self._offset = 0
+
+    def skip(self, earlier: Iterable[memoryview], offset: int) -> bool:
+        """Start at `offset`. `earlier` is the file up to there, and is read only as far as packing needs.
+
+        Returns whether chunks can be assessed that way too, or only packed.
+        """
+        position, self._offset = 0, offset
+        for data in earlier:
+            self._kind = self._kind or recognise(data, self._job)
+            if self._kind.skim(data, position):
+                break
+            position += len(data)
+        return not (self._options.entropy is None and self._kind and self._kind.in_order)
+
+    def pack(self, chunk: Chunk) -> _Staged:
+        examined = Examined(Packed(Packer.STORED, chunk.data))
+        # An estimate needs the packed size even if the chunk is stored as it is.
+        if self._options.entropy is None or not self._options.no_pack:
+            self._kind = self._kind or recognise(chunk.data, self._job)
+            examined = self._kind.examine(chunk.data, self._offset, chunk.last)
+        staged = _Staged(chunk, examined, first=self._offset == 0)
+        self._offset += len(chunk.data)
+        return staged
+
+    def assess(self, staged: _Staged) -> PackedChunk:
+        """This uses up the chunk's buffer."""
+        options = self._options
+        chunk, (shortest, evidence), first = staged
+        content = self.content(staged)
+
+        if options.entropy is not None:
+            assessment = take_on_trust(options.asserted_bits(len(content.packed)), evidence)
+        else:
+            outside = [command.on(evidence.material, chunk.data) for command in options.estimators]
+            threads = options.threads or _kernels.default_threads()
+            assessment = assess(
+                evidence, len(shortest.data), options.margin, options.profile, outside, threads
+            )
+        if first and self._job.assess and (assessment.entropy_bits or not chunk.last):
+            assessment = assessment._replace(opening=opening_of(chunk.data))
+
+        unused = shortest.data if options.no_pack else chunk.data
+        if unused is not content.packed:
+            self._job.buffers.give_back(unused)
+        return PackedChunk(content, assessment, chunk.last)
+
+    def content(self, staged: _Staged) -> Content:
+        chunk, (shortest, _), _ = staged
+        kept = Packed(Packer.STORED, chunk.data) if self._options.no_pack else shortest
+        return Content(kept.data, kept.packer, len(chunk.data), _checksum(chunk.data))
+
+
+def unpack_chunk(content: Content, threads: int | None, buffers: Buffers) -> memoryview:
+    """The source bytes, checked. This uses up the content's buffer."""
+    chunk = packers.unpack(Packed(content.packer, content.packed), content.source_bytes, threads, buffers)
+    if len(chunk) != content.source_bytes or _checksum(chunk) != content.checksum:
+        raise DamagedFile("its checksum is wrong; the pool's key may be corrupt, so try a backup of the pool")
+    return chunk
+
+
+def _checksum(chunk: memoryview) -> bytes:
+    return xxhash.xxh3_128_digest(chunk)
