@@ -11,60 +11,92 @@ if get_option('b_sanitize') != 'none'
   add_project_arguments('-DESE_SANITIZED', '-fno-sanitize-recover=all', language: 'c')
 endif
 
+cc = meson.get_compiler('c')
+libm = cc.find_library('m', required: false)
+
+common = static_library(
+  'common',
+  'ext/common.c',
+  c_args: '-Wextra',
+  gnu_symbol_visibility: 'hidden',
+  override_options: ['optimization=2'],
+)
+
 # Each back end names its own instruction set, so one build runs on every processor.
-kernels = static_library(
-  'kernels',
-  'ext/basis.c',
-  'ext/cantor.c',
-  'ext/dispatch.c',
-  'ext/fft.c',
-  'ext/field.c',
-  'ext/plan.c',
-  'ext/powering.c',
-  'ext/powering_fft.c',
-  'ext/product.c',
-  'ext/sweep.c',
-  'ext/taps.c',
-  'ext/team.c',
-  'ext/workspace.c',
-  'ext/coders/marks.c',
-  'ext/backends/avx2.c',
-  'ext/backends/avx512.c',
-  'ext/backends/neon.c',
-  'ext/backends/pclmul.c',
-  'ext/backends/portable.c',
+gf2 = static_library(
+  'gf2',
+  'ext/gf2/basis.c',
+  'ext/gf2/cantor.c',
+  'ext/gf2/dispatch.c',
+  'ext/gf2/fft.c',
+  'ext/gf2/field.c',
+  'ext/gf2/plan.c',
+  'ext/gf2/powering.c',
+  'ext/gf2/product.c',
+  'ext/gf2/sweep.c',
+  'ext/gf2/taps.c',
+  'ext/gf2/team.c',
+  'ext/gf2/workspace.c',
+  'ext/gf2/backends/avx2.c',
+  'ext/gf2/backends/avx512.c',
+  'ext/gf2/backends/neon.c',
+  'ext/gf2/backends/pclmul.c',
+  'ext/gf2/backends/portable.c',
   # Scheduling for register pressure makes GCC's Karatsuba kernel 7% faster.
-  c_args: meson.get_compiler('c').get_supported_arguments(
-    '-Wextra', '-Wno-psabi', '-fschedule-insns', '-fsched-pressure',
-  ),
+  c_args: cc.get_supported_arguments('-Wextra', '-Wno-psabi', '-fschedule-insns', '-fsched-pressure'),
   dependencies: dependency('threads'),
   gnu_symbol_visibility: 'hidden',
   override_options: ['optimization=2'],
 )
 
-fastq_coder = static_library(
-  'fastq_coder',
-  'ext/coders/fastq_bases.c',
-  'ext/coders/fastq_block.c',
-  'ext/coders/fastq_mixing.c',
-  'ext/coders/fastq_names.c',
-  'ext/coders/fastq_records.c',
-  'ext/coders/fastq_scores.c',
-  'ext/coders/rans.c',
+codecs = static_library(
+  'codecs',
+  'ext/codecs/fastq_bases.c',
+  'ext/codecs/fastq_block.c',
+  'ext/codecs/fastq_names.c',
+  'ext/codecs/fastq_records.c',
+  'ext/codecs/fastq_scores.c',
+  'ext/codecs/rans.c',
   c_args: '-Wextra',
-  dependencies: meson.get_compiler('c').find_library('m', required: false),
+  dependencies: libm,
   gnu_symbol_visibility: 'hidden',
   override_options: ['optimization=3'],
 )
 
-python.extension_module(
-  '_kernels',
-  'ext/_kernels.pyx',
-  include_directories: 'ext',
-  link_with: [kernels, fastq_coder],
-  install: true,
-  subdir: 'ese',
+estimate = static_library(
+  'estimate',
+  'ext/estimate/fingerprints.c',
+  'ext/estimate/order0.c',
+  c_args: cc.get_supported_arguments('-Wextra', '-fschedule-insns', '-fsched-pressure'),
+  gnu_symbol_visibility: 'hidden',
+  override_options: ['optimization=2'],
 )
+
+# Unlike the rest of estimate/, this is built with -O3.
+quality_model = static_library(
+  'quality_model',
+  'ext/estimate/quality_model.c',
+  c_args: '-Wextra',
+  dependencies: libm,
+  gnu_symbol_visibility: 'hidden',
+  override_options: ['optimization=3'],
+)
+
+bindings = {
+  'ext/gf2/_kernels.pyx': [gf2],
+  'ext/codecs/_codecs.pyx': [codecs],
+  'ext/estimate/_estimation.pyx': [estimate, quality_model],
+}
+foreach source, libraries : bindings
+  python.extension_module(
+    import('fs').stem(source),
+    source,
+    include_directories: 'ext',
+    link_with: libraries + common,
+    install: true,
+    subdir: 'ese',
+  )
+endforeach
 
 if get_option('checks')
   subdir('tests/native')

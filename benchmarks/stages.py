@@ -11,7 +11,7 @@ from measure import Bench
 from report import Table, at_most
 
 HERE = Path(__file__).parent
-EXT = HERE.parent / "ext"
+GF2 = HERE.parent / "ext" / "gf2"
 CACHE_POINTS_LOG = 14
 NOTE = """\
 A stage's ceiling is its count of butterflies or XORs at the rates above, or one plain pass over its data if
@@ -19,11 +19,11 @@ that is slower. Encoding, decoding and reduction have only the pass, which no ar
 
 
 def build(folder: Path, backend: str) -> Path:
-    cc, ceilings, program = ["cc", "-O2", "-Wno-psabi", f"-I{EXT}"], folder / "ceilings.o", folder / "stages"
+    cc, ceilings, program = ["cc", "-O2", "-Wno-psabi", f"-I{GF2}"], folder / "ceilings.o", folder / "stages"
     # ceilings.c includes the back end for its vector operations, so its copy of the table needs another name.
     borrow = [f'-DBACKEND_SOURCE="backends/{backend}.c"', f"-Dese_{backend}=unused_backend", "-march=native"]
     subprocess.run([*cc, *borrow, "-c", HERE / "ceilings.c", "-o", ceilings], check=True)
-    sources = [HERE / "stages.c", *EXT.glob("*.c"), *EXT.glob("backends/*.c")]
+    sources = [HERE / "stages.c", GF2.parent / "common.c", *GF2.rglob("*.c")]
     subprocess.run([*cc, "-pthread", *sources, ceilings, "-o", program], check=True)
     return program
 

@@ -18,7 +18,7 @@ MAX_DEGREE = 1 << 48
 
 MAX_KEY_FILE_BYTES = 16 << 30  # of raw key, in one fill
 
-MAX_FASTQ_BLOCKS = 1 << 10  # in one chunk; the coder is compiled with a block's size, in ext/coders/fastq.h
+MAX_FASTQ_BLOCKS = 1 << 10  # in one chunk; the coder is compiled with a block's size, in ext/codecs/fastq.h
 MIN_STRIP_SAMPLES = 1 << 15  # or the bookkeeping for an image's strips could outweigh its pixels
 MAX_PROFILE_BYTES = 64 << 10
 MAX_GZIP_EXPANSION = 64  # a stream that unzips to more is still encrypted, but earns no credit

@@ -1,11 +1,10 @@
-/* Small helpers that every file here uses. */
-#ifndef ESE_COMMON_H
-#define ESE_COMMON_H
+/* What gf2/, codecs/ and estimate/ share: small helpers, and care of memory. */
+#pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 #include <string.h>
-
-#include "gf2.h"
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ || __SIZEOF_POINTER__ != 8
 #error "ese needs a 64-bit little-endian processor"
@@ -32,13 +31,14 @@
 #define CACHE_LINE 64
 #define HUGE_PAGE_BYTES ((size_t)2 << 20)
 
+#define LEAST(a, b) ((a) < (b) ? (a) : (b))
+
 INLINE size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
 INLINE size_t larger(size_t a, size_t b) { return a > b ? a : b; }
 INLINE size_t ceil_div(size_t a, size_t b) { return (a + b - 1) / b; }
 INLINE size_t round_up(size_t a, size_t unit) { return ceil_div(a, unit) * unit; }
 INLINE size_t two_to(unsigned exponent) { return (size_t)1 << exponent; }
 INLINE size_t whole_lines(size_t bytes) { return round_up(bytes, CACHE_LINE); }
-INLINE size_t modulus_degree(ese_modulus f) { return 2 * f.b + f.c; }
 INLINE unsigned floor_log2(size_t a) { return 63 - (unsigned)__builtin_clzll(a); }
 
 INLINE uint64_t load_word(const void *p)
@@ -50,4 +50,11 @@ INLINE uint64_t load_word(const void *p)
 
 INLINE void store_word(void *p, uint64_t word) { memcpy(p, &word, sizeof word); }
 
-#endif
+/* Makes the first write to a large fresh buffer cheaper, where the system has huge pages. */
+void ese_advise_huge_pages(void *start, size_t len);
+
+/* Zeroes memory in a way that the compiler cannot drop. */
+void ese_wipe(void *secret, size_t len);
+
+/* Zeroes so much of the stack below the caller's frame. */
+void wipe_stack(size_t bytes);

@@ -1,6 +1,5 @@
 /* What the libFuzzer targets share. */
-#ifndef ESE_EXACT_H
-#define ESE_EXACT_H
+#pragma once
 
 #include <assert.h>
 #include <stdlib.h>
@@ -14,5 +13,3 @@ static inline uint8_t *exact(const uint8_t *bytes, size_t size)
     assert(buffer);
     return bytes ? memcpy(buffer, bytes, size) : buffer;
 }
-
-#endif

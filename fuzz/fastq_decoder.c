@@ -1,6 +1,6 @@
 /* Any input is decoded or refused. It holds the text's size and the odd bytes' size, in two bytes each,
  * then the odd bytes, then the coded block. */
-#include "coders/fastq.h"
+#include "codecs/fastq.h"
 #include "exact.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *input, size_t input_size)

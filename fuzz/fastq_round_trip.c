@@ -1,7 +1,8 @@
 /* Whatever text the encoder accepts, the decoder restores, and the estimator sees the same scores in it. */
 #include <math.h>
 
-#include "coders/fastq.h"
+#include "codecs/fastq.h"
+#include "estimate/estimate.h"
 #include "exact.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *text, size_t size)

@@ -1,5 +1,5 @@
 /* Marks stay few, in order and within the data. The first byte says how many distinct ones are allowed. */
-#include "coders/marks.h"
+#include "estimate/estimate.h"
 #include "exact.h"
 
 static void check(__typeof__(ese_mark_lines) *mark, size_t most_distinct, const uint8_t *data, size_t size)

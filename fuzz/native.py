@@ -16,6 +16,7 @@ from ese import _codecs
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build" / "fuzz"
+SOURCES = [*ROOT.glob("ext/codecs/*.c"), *ROOT.glob("ext/estimate/*.c")]
 CLANG = ["clang", "-O1", "-g", "-DESE_SANITIZED", f"-I{ROOT}/ext", "-fno-sanitize-recover=all"]
 CLANG += ["-fsanitize=fuzzer,address,undefined"]
 
@@ -47,7 +48,7 @@ def coded(text: bytes) -> bytes:
 
 
 def passes(name: str, seeds: list[bytes], seconds: int) -> bool:
-    objects = BUILD.glob("*.o")
+    objects = [BUILD / f"{source.stem}.o" for source in SOURCES]
     subprocess.run([*CLANG, ROOT / "fuzz" / f"{name}.c", *objects, "-o", BUILD / name], check=True)
     limits = [f"-max_total_time={seconds}", "-timeout=20", "-print_final_stats=1"]
     with tempfile.TemporaryDirectory() as corpus:
@@ -74,11 +75,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=int, default=20, help="for each target")
     args = parser.parse_args()
     BUILD.mkdir(parents=True, exist_ok=True)
-    sources = [
-        *ROOT.glob("ext/coders/*.c"),
-        *(ROOT / f"ext/{name}.c" for name in ("sweep", "team", "workspace")),
-    ]
-    subprocess.run([*CLANG, "-c", *sources], cwd=BUILD, check=True)
+    subprocess.run([*CLANG, "-c", *SOURCES], cwd=BUILD, check=True)
     sys.exit(sum(not passes(name, seeds[name], args.seconds) for name in args.names or seeds))
 
 

@@ -1,4 +1,4 @@
-"""The extension's edges: awkward buffers, a shortage of memory, and forks."""
+"""The bindings' edges: awkward buffers, a shortage of memory, and forks."""
 
 import multiprocessing
 import random
@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ese import _codecs, _kernels
+from ese import _codecs, _estimation, _kernels
 from ese.errors import UsageError
 
 B, C, SIZE = 1000, 48, 256
@@ -47,10 +47,19 @@ def test_strided_and_read_only_buffers_are_refused(call, out_size):
         call(a, b, c, bytes(out_size))
 
 
-@pytest.mark.parametrize("name", ["wipe", "weigh", "fastq_first_record", "fastq_scores", "fastq_score_bits"])
-def test_strided_input_is_refused(name):
+@pytest.mark.parametrize(
+    "function",
+    [
+        _kernels.wipe,
+        _codecs.fastq_first_record,
+        _codecs.fastq_scores,
+        _estimation.weigh,
+        _estimation.fastq_score_bits,
+    ],
+)
+def test_strided_input_is_refused(function):
     with pytest.raises(UsageError, match="not contiguous"):
-        getattr(_kernels, name)(STRIDED)
+        function(STRIDED)
 
 
 def test_the_fastq_coder_refuses_a_read_only_output():
@@ -62,7 +71,7 @@ def test_the_fastq_coder_refuses_a_read_only_output():
 
 SHORT_OF_MEMORY = """
 import resource
-from ese import _kernels as k
+from ese import _codecs, _estimation, _kernels as k
 
 n = 1 << 23
 a, out, work = bytes(n), bytearray(2 * n), bytearray(4 * n)
@@ -74,9 +83,9 @@ calls = [
     lambda: k.reduce(a, 1000, 1),
     lambda: k.public_string(a, a, a, 4 * n - 1, 2, None, same),
     lambda: k.small_bias(a, a, a, n, 2, None, same),
-    lambda: k.fastq_pack(a, work),
-    lambda: k.fastq_unpack(b"", b"", same),
-    lambda: k.fastq_score_bits(a),
+    lambda: _codecs.fastq_pack(a, work),
+    lambda: _codecs.fastq_unpack(b"", b"", same),
+    lambda: _estimation.fastq_score_bits(a),
 ]
 before = resource.getrlimit(resource.RLIMIT_AS)
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()

@@ -1,10 +1,9 @@
 /* Calls of the kernels, for the programs in this folder. */
-#ifndef ESE_CASES_H
-#define ESE_CASES_H
+#pragma once
 
 #include <stdio.h>
 
-#include "common.h"
+#include "gf2/gf2.h"
 
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
@@ -37,5 +36,3 @@ void free_call(call *prepared);
 void fill_with_noise(uint8_t *bytes, size_t len, uint64_t *state);
 uint64_t digest(const uint8_t *bytes, size_t len);
 void require(bool holds, const char *name, const char *complaint);
-
-#endif

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "gf2.h"
+#include "gf2/gf2.h"
 
 static const char usage[] = "usage: driver BACKEND auto|schoolbook|karatsuba|fft THREADS MISALIGNMENT\n"
                             "         multiply A_LEN B_LEN\n"

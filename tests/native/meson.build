@@ -18,9 +18,9 @@ foreach name, symbols : wrapped
   executable(
     name, name + '.c', 'cases.c',
     build_by_default: false,
-    dependencies: meson.get_compiler('c').find_library('m'),
+    dependencies: libm,
     include_directories: '../../ext',
     link_args: link_args,
-    link_with: [kernels, fastq_coder],
+    link_with: [gf2, codecs, quality_model, common],
   )
 endforeach

@@ -7,8 +7,9 @@
 #include <sys/mman.h>
 
 #include "cases.h"
-#include "coders/fastq.h"
-#include "workspace.h"
+#include "codecs/fastq.h"
+#include "estimate/estimate.h"
+#include "gf2/workspace.h"
 
 static atomic_long grants_left = -1, spaces_held;
 static void *refused_at;

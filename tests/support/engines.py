@@ -79,7 +79,7 @@ class Driver:
 
 
 def build_driver(program, *flags, compiler="cc"):
-    sources = ["tests/native/driver.c", *ROOT.glob("ext/*.c"), *ROOT.glob("ext/backends/*.c")]
+    sources = ["tests/native/driver.c", "ext/common.c", *ROOT.glob("ext/gf2/**/*.c")]
     subprocess.run(
         [compiler, "-O2", "-pthread", "-Iext", *flags, *sources, "-o", program], cwd=ROOT, check=True
     )

@@ -1,9 +1,7 @@
-/* Content-defined fingerprints: a small sample of places in some data, the same wherever that data recurs. */
-#ifndef ESE_MARKS_H
-#define ESE_MARKS_H
+/* Measurements for the entropy estimate: fingerprints that reveal repeats, and code lengths. */
+#pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "../common.h"
 
 #define ESE_MOST_DISTINCT_MARKS 1024
 #define ESE_MOST_MARKS 8192
@@ -31,4 +29,5 @@ void ese_mark_lines(ese_marks *sample, const uint8_t *data, size_t size);
 /* Bits that would suffice to code the data: few for a flat background, and generous for all else. */
 uint64_t ese_weigh(const uint8_t *data, size_t size);
 
-#endif
+/* The bits that a context-mixing compressor would take for lines of quality scores, or -1 if memory is short. */
+double ese_fastq_score_bits(const uint8_t *scores, size_t size);

@@ -1,9 +1,9 @@
 /* What a context-mixing compressor would make of quality scores. Only code lengths are summed, so there is
  * no format to keep. A score is a path of binary choices; each context predicts them, and a mixer weighs that. */
 #include <math.h>
+#include <stdlib.h>
 
-#include "fastq.h"
-#include "rans.h"
+#include "estimate.h"
 
 enum { INPUTS = 8, CELL_BITS = 18, STRETCHES = 4096, SLOWEST = 255 };
 

@@ -3,15 +3,9 @@
 
 import os
 
-from ese.errors import UsageError
-
-from cpython.buffer cimport PyBUF_FULL_RO, PyBuffer_IsContiguous, PyBuffer_Release, PyObject_GetBuffer
-from cpython.bytearray cimport PyByteArray_FromStringAndSize
-from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.pystate cimport PyThreadState
-from libc.stdint cimport uint8_t, uint64_t
 
-cimport cython
+include "../buffers.pxi"
 
 
 cdef extern from "Python.h":
@@ -19,7 +13,7 @@ cdef extern from "Python.h":
     void PyEval_RestoreThread(PyThreadState *) nogil
 
 
-cdef extern from "gf2.h" nogil:
+cdef extern from "gf2/gf2.h" nogil:
     const size_t ESE_MAX_OPERAND_BYTES
     const int ESE_MAX_THREADS
     ctypedef struct ese_backend
@@ -44,8 +38,6 @@ cdef extern from "gf2.h" nogil:
     int ese_small_bias(
         const ese_options *, ese_modulus, uint8_t *, const uint8_t *, size_t, const uint8_t *, const uint8_t *)
     void ese_xor(const ese_backend *, uint8_t *, const uint8_t *, const uint8_t *, size_t)
-    void ese_advise_huge_pages(void *, size_t)
-    void ese_wipe(void *, size_t)
 
 
 MAX_OPERAND_BYTES = ESE_MAX_OPERAND_BYTES
@@ -55,63 +47,6 @@ _METHODS = ("auto", "schoolbook", "karatsuba", "fft")
 cdef size_t LEAST_BYTES_WITHOUT_GIL = 2048
 
 cdef const ese_backend *chosen = NULL
-
-
-@cython.final
-@cython.internal
-@cython.no_gc
-cdef class Bytes:
-    """A contiguous buffer, held for as long as this object lives."""
-
-    cdef Py_buffer view
-    cdef object owner
-    cdef uint8_t *start
-    cdef size_t size
-    cdef bint is_copy
-
-    def __dealloc__(self):
-        if self.is_copy:
-            ese_wipe(self.start, self.size)
-        PyBuffer_Release(&self.view)
-
-
-cdef Bytes readable(owner, str name):
-    cdef Bytes held = Bytes.__new__(Bytes)
-    PyObject_GetBuffer(owner, &held.view, PyBUF_FULL_RO)
-    if not PyBuffer_IsContiguous(&held.view, b"C"):
-        raise UsageError(f"{name} is not contiguous in memory; pass a copy, such as bytes({name})")
-    held.owner, held.start, held.size = owner, <uint8_t *>held.view.buf, held.view.len
-    return held
-
-
-cdef Bytes writable(owner, str name):
-    cdef Bytes held = readable(owner, name)
-    if held.view.readonly:
-        raise UsageError(f"{name} is read-only; pass a writable buffer, such as a bytearray")
-    return held
-
-
-cdef Bytes output(out, size_t size):
-    """The caller's buffer, or else new bytes to fill."""
-    cdef Bytes held
-    if out is None:
-        held = readable(PyBytes_FromStringAndSize(NULL, size), "out")
-        ese_advise_huge_pages(held.start, size)
-        return held
-    held = writable(out, "out")
-    if held.size != size:
-        raise UsageError(f"out has {held.size} bytes; pass a buffer of exactly {size}")
-    return held
-
-
-cdef Bytes apart(Bytes operand, Bytes out, bint may_be_out=False):
-    """The operand, or a copy of it if writing the output would spoil it."""
-    if may_be_out and operand.start == out.start:
-        return operand
-    if operand.start < out.start + out.size and out.start < operand.start + operand.size:
-        operand = writable(PyByteArray_FromStringAndSize(<char *>operand.start, operand.size), "operand")
-        operand.is_copy = True
-    return operand
 
 
 cdef const ese_backend *current() except NULL:
@@ -259,9 +194,3 @@ def use_backend(name):
     if name not in names:
         raise UsageError(f"this processor has no back end {name!r}; set ESE_BACKEND to one of {', '.join(names)}")
     chosen = ese_backend_at(names.index(name))
-
-
-include "coders/marks.pxi"
-
-
-include "coders/fastq.pxi"

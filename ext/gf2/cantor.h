@@ -1,13 +1,16 @@
 /* Public constants of the additive FFT over GF(2^64) = GF(2)[x] / (x^64 + x^4 + x^3 + x + 1). */
-#ifndef ESE_CANTOR_H
-#define ESE_CANTOR_H
+#pragma once
 
-#include "common.h"
+#include "../common.h"
 
 /* A transform of 2^l points takes 2^6 rows of 2^l bits, and evaluates on v(l+32) + span(v0 … v(l−1)). */
 #define ROWS_LOG 6
 #define COSET_LOG 32
 #define MAX_POINTS_LOG 31
+
+/* Basis conversion ends on pages of 2^16 bits, in the first-level cache. */
+#define PAGE_LOG 16
+#define PAGE_BYTES (two_to(PAGE_LOG) / 8)
 
 /* A linear map on bytes, as two nibble tables and as GFNI's matrix. */
 typedef struct {
@@ -45,5 +48,3 @@ bool encoding_converts(unsigned points_log, unsigned low);
 
 /* Made once for each size, and kept. NULL if memory ran out. */
 const encoding *cantor_encoding(unsigned points_log);
-
-#endif

@@ -1,6 +1,5 @@
 /* Conversion between powers of x and the FFT's basis, the products of the s(i). XOR only. */
-#ifndef ESE_BASIS_H
-#define ESE_BASIS_H
+#pragma once
 
 #include "sweep.h"
 
@@ -8,5 +7,3 @@
  * The lowest 8 index bits are left to the leaves, and some of the highest to the encoding. */
 void convert_basis(const ese_backend *backend, team *crew, uint8_t *bits, size_t used, unsigned points_log,
                    direction way);
-
-#endif

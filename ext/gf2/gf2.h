@@ -2,11 +2,9 @@
  *
  * No branch and no address depends on an operand's bits, only on lengths.
  * Functions that return int give 0, or -1 if memory ran out. */
-#ifndef ESE_GF2_H
-#define ESE_GF2_H
+#pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "../common.h"
 
 /* The shorter operand must fit half of the largest transform. The longer has no limit. */
 #define ESE_MAX_OPERAND_BYTES ((size_t)1 << 33)
@@ -26,6 +24,8 @@ typedef struct {
 typedef struct {
     uint64_t b, c;
 } ese_modulus;
+
+INLINE size_t modulus_degree(ese_modulus f) { return 2 * f.b + f.c; }
 
 /* The back ends that this processor runs, fastest first, then NULL. */
 const ese_backend *ese_backend_at(size_t rank);
@@ -54,11 +54,3 @@ int ese_small_bias(const ese_options *options, ese_modulus f, uint8_t *out, cons
 
 /* out[len] = a + b. out is an operand itself, or overlaps neither. */
 void ese_xor(const ese_backend *backend, uint8_t *out, const uint8_t *a, const uint8_t *b, size_t len);
-
-/* Makes the first write to a large fresh buffer cheaper, where the system has huge pages. */
-void ese_advise_huge_pages(void *start, size_t len);
-
-/* Zeroes memory in a way that the compiler cannot drop. */
-void ese_wipe(void *secret, size_t len);
-
-#endif

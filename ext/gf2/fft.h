@@ -1,7 +1,6 @@
 /* The Frobenius-partition additive FFT (Chen, Cheng, Kuo, Li and Yang, 2018): a binary polynomial of
  * 64·2^l bits is fixed by its values on 2^l points of GF(2^64). */
-#ifndef ESE_FFT_H
-#define ESE_FFT_H
+#pragma once
 
 #include "sweep.h"
 
@@ -35,5 +34,3 @@ void fft_multiply(const fft *transform, uint64_t *points, const uint8_t *x, size
 /* The same, for two evaluated factors. */
 void fft_multiply_values(const fft *transform, uint64_t *points, const uint64_t *values, const uint64_t *factor,
                          size_t product_len, const uint8_t *excess);
-
-#endif

@@ -1,12 +1,8 @@
 /* The inner loops, which kernels/ defines once and backends/ compiles for each instruction set. */
-#ifndef ESE_BACKEND_H
-#define ESE_BACKEND_H
+#pragma once
 
 #include "cantor.h"
-
-/* Basis conversion ends on pages of 2^16 bits, in the first-level cache. */
-#define PAGE_LOG 16
-#define PAGE_BYTES (two_to(PAGE_LOG) / 8)
+#include "gf2.h"
 
 /* A leaf transforms one group of 2^8 points in each lane. */
 #define GROUP_LOG 8
@@ -16,6 +12,11 @@
 #define MAX_RADIX_LOG 3
 #define SCHOOLBOOK_REGISTER_WORDS 8
 #define KARATSUBA_BASE_WORDS 4
+
+/* The most stack on which each method leaves secrets, and so how much to wipe after it. */
+#define SCHOOLBOOK_STACK_BYTES (1 << 10)
+#define DIRECT_STACK_BYTES (8 << 10)
+#define TRANSFORM_STACK_BYTES (48 << 10)
 
 typedef enum { FORWARD, INVERSE } direction;
 
@@ -76,5 +77,3 @@ struct ese_backend {
 };
 
 INLINE unsigned leaf_log(const ese_backend *backend) { return GROUP_LOG + backend->lanes_log; }
-
-#endif

@@ -1,9 +1,8 @@
 /* Threads that share one call's work. They end with the call, so a later fork is safe.
  * A NULL team is the calling thread alone. */
-#ifndef ESE_TEAM_H
-#define ESE_TEAM_H
+#pragma once
 
-#include "common.h"
+#include "gf2.h"
 
 typedef struct team team;
 typedef void task(void *context, size_t index);
@@ -23,5 +22,3 @@ void team_run(team *crew, size_t count, task *work, void *context);
 
 /* Into how many tasks to cut so many bytes: enough to even out the threads, none too small to pay. */
 size_t team_tasks(const team *crew, size_t bytes);
-
-#endif

@@ -1,6 +1,10 @@
-# The binding of fastq.h.
+# cython: language_level=3, auto_pickle=False, binding=False
+"""The binding of fastq.h."""
 
-cdef extern from "coders/fastq.h" nogil:
+include "../buffers.pxi"
+
+
+cdef extern from "codecs/fastq.h" nogil:
     const size_t ESE_FASTQ_MAX_BLOCK_BYTES
     enum:
         ESE_FASTQ_DONE
@@ -12,7 +16,6 @@ cdef extern from "coders/fastq.h" nogil:
     size_t ese_fastq_scores(const uint8_t *, size_t, uint8_t *, size_t *)
     int ese_fastq_pack(const uint8_t *, size_t, uint8_t *, uint8_t *, uint8_t *, uint8_t *, ese_fastq_sizes *)
     int ese_fastq_unpack(const uint8_t *, size_t, const uint8_t *, size_t, uint8_t *, size_t)
-    double ese_fastq_score_bits(const uint8_t *, size_t)
 
 
 FASTQ_MAX_BLOCK_BYTES = ESE_FASTQ_MAX_BLOCK_BYTES
@@ -73,13 +76,3 @@ def fastq_unpack(coded, odd, out):
     with nogil:
         status = ese_fastq_unpack(main.start, main.size, rest.start, rest.size, to.start, to.size)
     return fastq_done(status)
-
-
-def fastq_score_bits(scores):
-    cdef Bytes source = readable(scores, "scores")
-    cdef double bits
-    with nogil:
-        bits = ese_fastq_score_bits(source.start, source.size)
-    if bits < 0:
-        raise MemoryError("no memory for the model of quality scores")
-    return bits

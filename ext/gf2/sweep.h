@@ -1,6 +1,5 @@
 /* Plain passes over memory, shared among a team. */
-#ifndef ESE_SWEEP_H
-#define ESE_SWEEP_H
+#pragma once
 
 #include "backend.h"
 #include "team.h"
@@ -27,5 +26,3 @@ INLINE bit_run single_run(uint8_t *to, size_t to_bit, const uint8_t *from, size_
 }
 
 void sweep_bits(const ese_backend *backend, team *crew, bit_run run);
-
-#endif

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "workspace.h"
+#include "backend.h"
 
 #define TASKS_PER_THREAD 8
 #define LEAST_TASK_BYTES (32 << 10)

@@ -9,8 +9,6 @@
 
 #include "../common.h"
 
-#define LEAST(a, b) ((a) < (b) ? (a) : (b))
-
 enum { RANS_BITS = 15, RANS_TOTAL = 1 << RANS_BITS, RANS_STATES = 4, RANS_BATCH = 1 << 18 };
 enum { MAX_SYMBOLS = 96, NUMBER_CONTEXTS = 1 + 8 * 18, BYTE_CONTEXTS = 17 };
 #define RANS_FLOOR (1ull << 31)

@@ -1,4 +1,4 @@
-/* The FASTQ packer's block coder (docs/format.md), and the model that estimates quality scores.
+/* The FASTQ packer's block coder (docs/format.md).
  *
  * "Scores" are the quality lines of a text's whole records, unwrapped, each ended by a line feed.
  * "Odd" bytes are all that belongs to no whole record.
@@ -31,6 +31,3 @@ int ese_fastq_pack(const uint8_t *text, size_t size, uint8_t *coded, uint8_t *od
 /* Safe on any input. Fails unless it gives exactly `size` bytes. */
 int ese_fastq_unpack(const uint8_t *coded, size_t coded_size, const uint8_t *odd, size_t odd_size,
                      uint8_t *text, size_t size);
-
-/* The bits that a context-mixing compressor would take for the scores, or -1 if memory is short. */
-double ese_fastq_score_bits(const uint8_t *scores, size_t size);

@@ -1,6 +1,5 @@
 /* How to multiply a long x by a key that is no longer: the method, its blocks and its threads. */
-#ifndef ESE_PLAN_H
-#define ESE_PLAN_H
+#pragma once
 
 #include "backend.h"
 
@@ -21,5 +20,3 @@ typedef struct {
 } plan;
 
 plan plan_product(const ese_options *options, size_t x_len, size_t key_len);
-
-#endif

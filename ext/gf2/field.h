@@ -1,6 +1,5 @@
 /* Arithmetic modulo the pentanomials of Banegas, Custódio and Panario. */
-#ifndef ESE_FIELD_H
-#define ESE_FIELD_H
+#pragma once
 
 #include "sweep.h"
 
@@ -11,5 +10,3 @@ INLINE void clear_above_degree(ese_modulus f, uint8_t *element)
 {
     element[(modulus_degree(f) - 1) / 8] &= (uint8_t)(0xff >> -modulus_degree(f) % 8);
 }
-
-#endif

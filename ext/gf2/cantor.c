@@ -1,9 +1,9 @@
 /* Everything here is public, so it may branch. */
+#include "cantor.h"
+
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-
-#include "backend.h"
 
 uint64_t cantor_table[8][256];
 

@@ -1,6 +1,10 @@
-# The binding of marks.h.
+# cython: language_level=3, auto_pickle=False, binding=False
+"""The binding of estimate.h."""
 
-cdef extern from "coders/marks.h" nogil:
+include "../buffers.pxi"
+
+
+cdef extern from "estimate/estimate.h" nogil:
     const size_t ESE_MOST_DISTINCT_MARKS
     ctypedef struct ese_mark:
         uint64_t end, fingerprint
@@ -13,6 +17,7 @@ cdef extern from "coders/marks.h" nogil:
     void ese_mark_windows(ese_marks *, const uint8_t *, size_t)
     void ese_mark_lines(ese_marks *, const uint8_t *, size_t)
     uint64_t ese_weigh(const uint8_t *, size_t)
+    double ese_fastq_score_bits(const uint8_t *, size_t)
 
 
 def find_marks(data, size_t most_distinct, bint lines):
@@ -34,4 +39,14 @@ def weigh(data):
     cdef uint64_t bits
     with nogil:
         bits = ese_weigh(held.start, held.size)
+    return bits
+
+
+def fastq_score_bits(scores):
+    cdef Bytes source = readable(scores, "scores")
+    cdef double bits
+    with nogil:
+        bits = ese_fastq_score_bits(source.start, source.size)
+    if bits < 0:
+        raise MemoryError("no memory for the model of quality scores")
     return bits

@@ -1,6 +1,5 @@
 /* Products of any two lengths: the long operand goes block by block, and the results overlap and add. */
-#ifndef ESE_PRODUCT_H
-#define ESE_PRODUCT_H
+#pragma once
 
 #include "plan.h"
 #include "team.h"
@@ -17,5 +16,3 @@ typedef struct {
 /* Writes x_len + key_len bytes. Neither operand is empty, and either may be the longer. */
 int multiply_into(const ese_options *options, destination to, const uint8_t *x, size_t x_len, const uint8_t *key,
                   size_t key_len);
-
-#endif
