@@ -6,6 +6,7 @@ import os
 from cpython.pystate cimport PyThreadState
 
 include "../buffers.pxi"
+include "cpu_quota.pxi"
 
 
 cdef extern from "Python.h":
@@ -29,6 +30,7 @@ cdef extern from "gf2/gf2.h" nogil:
     const ese_backend *ese_backend_at(size_t)
     const char *ese_backend_name(const ese_backend *)
     unsigned ese_core_count()
+    void ese_limit_cores(unsigned)
     ese_method ese_method_for(const ese_backend *, size_t, size_t)
     int ese_multiply(const ese_options *, uint8_t *, const uint8_t *, size_t, const uint8_t *, size_t)
     int ese_reduce(const ese_options *, ese_modulus, uint8_t *, const uint8_t *, size_t)
@@ -47,6 +49,8 @@ _METHODS = ("auto", "schoolbook", "karatsuba", "fft")
 cdef size_t LEAST_BYTES_WITHOUT_GIL = 2048
 
 cdef const ese_backend *chosen = NULL
+
+ese_limit_cores(min(cpu_quota() or ESE_MAX_THREADS, ESE_MAX_THREADS))
 
 
 cdef const ese_backend *current() except NULL:
@@ -102,7 +106,7 @@ def multiply(a, b, threads=None, out=None):
     """Multiply two polynomials over GF(2), giving len(a) + len(b) bytes.
 
     Bit i of byte j is the coefficient of x^(8j+i). `threads` is an upper limit, by default one for
-    each core. The product goes to `out` if that is given, and otherwise to new bytes.
+    each core that the process may use. The product goes to `out` if that is given, and otherwise to new bytes.
     """
     return product(options_for(threads), a, b, out)
 

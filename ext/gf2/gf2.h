@@ -16,7 +16,7 @@ typedef enum { ESE_AUTO, ESE_SCHOOLBOOK, ESE_KARATSUBA, ESE_FFT } ese_method;
 
 typedef struct {
     const ese_backend *backend;
-    unsigned threads; /* at most; 0 is one for each core */
+    unsigned threads; /* at most; 0 is ese_core_count() */
     ese_method method;
 } ese_options;
 
@@ -32,7 +32,10 @@ const ese_backend *ese_backend_at(size_t rank);
 const ese_backend *ese_backend_named(const char *name);
 const char *ese_backend_name(const ese_backend *backend);
 
+/* The cores that this thread may run on, but no more than the limit. Set that before any other call. */
 unsigned ese_core_count(void);
+void ese_limit_cores(unsigned limit);
+
 ese_method ese_method_for(const ese_backend *backend, size_t a_len, size_t b_len);
 
 /* out[a_len + b_len] = a·b. out overlaps neither operand. */

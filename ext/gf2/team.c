@@ -35,15 +35,19 @@ struct team {
     member members[]; /* the caller, then the helpers */
 };
 
+static unsigned core_limit = ESE_MAX_THREADS;
+
+void ese_limit_cores(unsigned limit) { core_limit = limit; }
+
 unsigned ese_core_count(void)
 {
 #ifdef __linux__ /* sysconf reads a file here, which takes as long as a small product */
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
-        return (unsigned)smaller((size_t)CPU_COUNT(&allowed), ESE_MAX_THREADS);
+        return (unsigned)smaller((size_t)CPU_COUNT(&allowed), core_limit);
 #endif
     long cores = sysconf(_SC_NPROCESSORS_ONLN);
-    return cores < 1 ? 1 : (unsigned)smaller((size_t)cores, ESE_MAX_THREADS);
+    return cores < 1 ? 1 : (unsigned)smaller((size_t)cores, core_limit);
 }
 
 static void await(team *crew, atomic_size_t *counter, size_t goal)
