@@ -98,7 +98,7 @@ static void leaves(const uint64_t *factor)
 
 static void leaves_alone(void) { leaves(NULL); }
 static void leaves_with_product(void) { leaves((uint64_t *)b); }
-static void overlap_add(void) { sweep_sum(backend, NULL, a, a, b, bytes); }
+static void overlap_add(void) { bulk_xor(backend, NULL, a, a, b, bytes); }
 static void xor_data(void) { ese_xor(backend, c, a, b, bytes); }
 
 /* A product an eighth longer than the field, as at the paper's key ratio, with every term off a byte border. */

@@ -61,8 +61,8 @@ cdef inline Bytes output(out, size_t size):
     return held
 
 
-cdef inline Bytes apart(Bytes operand, Bytes out, bint may_be_out=False):
-    """The operand, or a copy of it if writing the output would spoil it."""
+cdef inline Bytes unaliased(Bytes operand, Bytes out, bint may_be_out=False):
+    """The operand, or a copy of it if writing the output would overwrite it."""
     if may_be_out and operand.start == out.start:
         return operand
     if operand.start < out.start + out.size and out.start < operand.start + operand.size:

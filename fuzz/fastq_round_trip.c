@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *text, size_t size)
     size_t used, found_size = ese_fastq_scores(text, size, found, &used);
     assert(used <= size && (ese_fastq_first_record(text, size) < size) == (found_size > 0));
     if (size % 16 == 0) { /* its model is slow to set up */
-        double bits = ese_fastq_score_bits(found, found_size);
+        double bits = ese_quality_bits(found, found_size);
         assert(isfinite(bits) && bits >= 0);
     }
 

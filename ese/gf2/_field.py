@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from ese import _kernels
 from ese.errors import UsageError
 from ese.gf2 import _certificate
-from ese.gf2._search import least_certificate
 from ese.system.wiping import wiped
 
 if TYPE_CHECKING:
@@ -38,7 +37,7 @@ class Field:
             raise UsageError(f"a field's size must be a whole number of bits from 0 to {MAX_SEARCH_BITS}")
         # The tests prove the table, so its certificates skip the check.
         field = object.__new__(cls)
-        for name, value in zip(("b", "c", "stretch"), least_certificate(bits), strict=True):
+        for name, value in zip(("b", "c", "stretch"), _certificate.find_least(bits), strict=True):
             object.__setattr__(field, name, value)
         return field
 

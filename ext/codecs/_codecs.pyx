@@ -46,7 +46,7 @@ def fastq_scores(text):
 
 
 def fastq_pack(text, work):
-    """The coded block, its odd bytes, its quality lines, and the coded size of those; or None.
+    """The coded block, the bytes outside whole records, the quality lines, and their coded size; or None.
 
     The first three are views of `work`, which is 3.5 times as long as the text.
     """
@@ -56,7 +56,7 @@ def fastq_pack(text, work):
     cdef int status
     if n > ESE_FASTQ_MAX_BLOCK_BYTES or room.size < 3 * n + n // 2:
         raise UsageError("a FASTQ block is too long, or its work space too short")
-    source = apart(source, room)
+    source = unaliased(source, room)
     with nogil:
         status = ese_fastq_pack(
             source.start, n, room.start, room.start + n, room.start + 3 * n, room.start + 2 * n, &sizes)
@@ -67,9 +67,9 @@ def fastq_pack(text, work):
 
 
 def fastq_unpack(coded, odd, out):
-    """Whether the block is sound, and so has filled `out`."""
+    """Whether the block was valid, and so has filled `out`."""
     cdef Bytes to = writable(out, "out")
-    cdef Bytes main = apart(readable(coded, "coded"), to), rest = apart(readable(odd, "odd"), to)
+    cdef Bytes main = unaliased(readable(coded, "coded"), to), rest = unaliased(readable(odd, "odd"), to)
     cdef int status
     if to.size > ESE_FASTQ_MAX_BLOCK_BYTES:
         return False

@@ -1,6 +1,6 @@
 /* Bases. The context of each is what followed the same eleven bases the last few times.
- * That finds overlapping reads and bears sequencing errors. Where little repeats, a base is just two bits. */
-#include "fastq_parts.h"
+ * That finds overlapping reads and tolerates sequencing errors. Where little repeats, a base is just two bits. */
+#include "fastq_internal.h"
 
 enum { MOST_TABLE_BITS = 22, STATES = 128, PLAIN_GROUP = 7 };
 

@@ -1,5 +1,5 @@
 /* A block of FASTQ: the records' layout and names, then all their bases, then all their scores. */
-#include "fastq_parts.h"
+#include "fastq_internal.h"
 
 enum { CRLF = 1, NAME_REPEATED = 2, NEW_WIDTHS = 4, ODD_BEFORE = 8 };
 /* A read is made of runs. One holds capital or small bases, or else copies of the byte that is its kind. */
@@ -104,8 +104,8 @@ static bool is_rna(const uint8_t *text, const uint8_t *end) {
     return lead > 0;
 }
 
-static bool check(block *writer, const uint8_t *text, size_t size, const uint8_t *coded, const uint8_t *odd,
-                  const uint8_t *scores, const ese_fastq_sizes *sizes, uint8_t *copy);
+static bool verify(block *writer, const uint8_t *text, size_t size, const uint8_t *coded, const uint8_t *odd,
+                   const uint8_t *scores, const ese_fastq_sizes *sizes, uint8_t *copy);
 
 int ese_fastq_pack(const uint8_t *text, size_t size, uint8_t *coded, uint8_t *odd, uint8_t *scores,
                    uint8_t *copy, ese_fastq_sizes *sizes) {
@@ -138,24 +138,25 @@ int ese_fastq_pack(const uint8_t *text, size_t size, uint8_t *coded, uint8_t *od
     b.coder = rans_next_batch(b.coder);
     sizes->coded = b.coder.at - coded;
     sizes->coded_scores = b.coder.at - scores_start;
-    if (enough && !b.coder.failed) enough = check(&b, end - size, size, coded, odd, scores, sizes, copy);
+    if (enough && !b.coder.failed) enough = verify(&b, end - size, size, coded, odd, scores, sizes, copy);
     return end_block(&b, enough);
 }
 
 /* Reading. The text is laid out first, with the kind of each base in its place and room for the scores. */
 
+/* Where one record's bases and scores go in the text. */
 typedef struct {
     uint32_t bases_at, scores_at, length, bases_width, scores_width;
     bool crlf;
-} hole;
+} slot;
 
 typedef struct {
     block b;
     uint8_t *text, *scores;
     const uint8_t *odd;
     size_t size, filled, odd_left, scores_size;
-    hole *holes;
-    size_t hole_count, hole_room;
+    slot *slots;
+    size_t slot_count, slot_room;
     const char *alphabet;
 } reader;
 
@@ -192,7 +193,7 @@ static void put_lines(reader *r, const uint8_t *content, size_t length, size_t w
     } while (done < length && !r->b.coder.failed);
 }
 
-static void read_record(reader *r, hole *h) {
+static void read_record(reader *r, slot *h) {
     block *b = &r->b;
     layout l = code_layout(b, (layout){0});
     bool crlf = l.flags & CRLF;
@@ -213,7 +214,7 @@ static void read_record(reader *r, hole *h) {
         memset(kinds + done, kind, size);
         if (kind < OTHER) b->base_count += size;
     }
-    *h = (hole){r->filled, 0, l.length, l.bases_width, l.scores_width, crlf};
+    *h = (slot){r->filled, 0, l.length, l.bases_width, l.scores_width, crlf};
     put_lines(r, kinds, l.length, l.bases_width, crlf);
     put(r, "+", 1);
     if (l.flags & NAME_REPEATED) put(r, name, name_size);
@@ -225,10 +226,10 @@ static void read_record(reader *r, hole *h) {
     r->scores_size += l.length + 1;
 }
 
-static void fill_holes(reader *r, const uint8_t *base, const uint8_t *score) {
+static void fill_slots(reader *r, const uint8_t *base, const uint8_t *score) {
     const char *alphabet = r->alphabet;
-    for (size_t i = 0; i < r->hole_count; i++, score++) {
-        const hole h = r->holes[i];
+    for (size_t i = 0; i < r->slot_count; i++, score++) {
+        const slot h = r->slots[i];
         uint8_t *at = r->text + h.bases_at;
         for (size_t left = h.length, size; left; left -= size, at += size + 1 + h.crlf) {
             size = line_of(left, h.bases_width);
@@ -241,13 +242,13 @@ static void fill_holes(reader *r, const uint8_t *base, const uint8_t *score) {
     }
 }
 
-static hole *new_hole(reader *r) {
-    if (r->hole_count == r->hole_room) {
-        hole *more = realloc(r->holes, (r->hole_room = 2 * r->hole_room + 1024) * sizeof *more);
+static slot *new_slot(reader *r) {
+    if (r->slot_count == r->slot_room) {
+        slot *more = realloc(r->slots, (r->slot_room = 2 * r->slot_room + 1024) * sizeof *more);
         if (!more) return NULL;
-        r->holes = more;
+        r->slots = more;
     }
-    return &r->holes[r->hole_count++];
+    return &r->slots[r->slot_count++];
 }
 
 /* Returns false if memory is short. */
@@ -257,7 +258,7 @@ static bool read_records(reader *r, const uint8_t *coded, size_t coded_size) {
     if (!start_block(b, r->size) || !(r->scores = malloc(r->size / 2 + 1))) return false;
     r->alphabet = letters(rans_nibble(&b->coder, b->model, RNA_AT, 0));
     while (!b->coder.failed && rans_nibble(&b->coder, b->model, MORE_AT, 0)) {
-        hole *h = new_hole(r);
+        slot *h = new_slot(r);
         if (!h) return false;
         read_record(r, h);
     }
@@ -268,7 +269,7 @@ static bool read_records(reader *r, const uint8_t *coded, size_t coded_size) {
 
 static int end_reading(reader *r, bool enough_memory) {
     free(r->scores);
-    free(r->holes);
+    free(r->slots);
     return end_block(&r->b, enough_memory);
 }
 
@@ -279,19 +280,19 @@ int ese_fastq_unpack(const uint8_t *coded, size_t coded_size, const uint8_t *odd
     bool enough = read_records(&r, coded, coded_size) && fastq_code_bases(coder, r.b.bases, r.b.base_count);
     *coder = rans_next_batch(*coder);
     enough = enough && (coder->failed || fastq_code_scores(coder, r.scores, r.scores_size));
-    if (enough && !(coder->failed |= coder->at != coder->end)) fill_holes(&r, r.b.bases, r.scores);
+    if (enough && !(coder->failed |= coder->at != coder->end)) fill_slots(&r, r.b.bases, r.scores);
     return end_reading(&r, enough);
 }
 
 /* Rebuilds the text from the coded records, and fails the writer if it differs. The models of bases and
  * scores need no second run: both directions are the same code, and each batch of theirs was read back. */
-static bool check(block *writer, const uint8_t *text, size_t size, const uint8_t *coded, const uint8_t *odd,
-                  const uint8_t *scores, const ese_fastq_sizes *sizes, uint8_t *copy) {
+static bool verify(block *writer, const uint8_t *text, size_t size, const uint8_t *coded, const uint8_t *odd,
+                   const uint8_t *scores, const ese_fastq_sizes *sizes, uint8_t *copy) {
     reader r = {.text = copy, .size = size, .odd = odd, .odd_left = sizes->odd};
     bool enough = read_records(&r, coded, sizes->coded);
     bool same = enough && !r.b.coder.failed;
     same = same && r.b.base_count == writer->base_count && r.scores_size == sizes->scores;
-    if (same) fill_holes(&r, writer->bases, scores);
+    if (same) fill_slots(&r, writer->bases, scores);
     writer->coder.failed |= !same || memcmp(copy, text, size);
     return end_reading(&r, enough) != ESE_FASTQ_NO_MEMORY;
 }

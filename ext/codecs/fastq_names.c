@@ -1,5 +1,5 @@
-/* Read names. A field is a run of letters and digits with the byte after it, coded against the field above. */
-#include "fastq_parts.h"
+/* Read names. A field is a run of letters and digits with the byte after it, coded against the previous name's. */
+#include "fastq_internal.h"
 
 enum { SAME, STEP, NUMBER, TEXT, METHODS };
 enum { TEXT_PLACES = 32, MAX_DIGITS = 9 };

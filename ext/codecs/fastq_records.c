@@ -1,5 +1,5 @@
 /* Finds records anywhere in a text, with no state and in linear time. */
-#include "fastq_parts.h"
+#include "fastq_internal.h"
 
 static bool printable(const uint8_t *at, size_t size) {
     uint8_t outside = 0;

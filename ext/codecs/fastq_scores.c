@@ -1,6 +1,6 @@
 /* Quality scores. The context of each is the one before it, and the levels of three features:
  * the two scores before that, the read's running mean, and the place in the read. */
-#include "fastq_parts.h"
+#include "fastq_internal.h"
 
 enum { FIRST_SCORE = '!', SCORES = '~' - '!' + 1 };
 enum { OLDER, MEAN, PLACE, FEATURES };

@@ -1,6 +1,6 @@
 /* An adaptive rANS coder, as docs/format.md specifies it.
  *
- * One call both writes and reads a symbol, so each model above it stands once and the two directions
+ * One call both writes and reads a symbol, so each model is written once and the two directions
  * cannot drift apart. Any input decodes to some symbols; running out of it only sets `failed`.
  */
 #pragma once
@@ -112,7 +112,7 @@ INLINE void rans_interval(rans *coder, unsigned start, unsigned size) {
     coder->count++;
 }
 
-/* Writes `symbol`, or ignores it and reads one. `prior` is NULL, or counts that a young context leans on. */
+/* Writes `symbol`, or ignores it and reads one. `prior` is NULL, or counts that a new context starts from. */
 INLINE unsigned rans_symbol(rans *coder, rans_context *context, unsigned symbols, const uint32_t *prior,
                             unsigned symbol) {
     if (__builtin_expect(!context->until_refresh, 0)) rans_refresh(context, symbols, prior);

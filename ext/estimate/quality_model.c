@@ -50,7 +50,8 @@ static void prepare(mixer *m, const uint8_t *scores, size_t size) {
         for (int i = 0; i < INPUTS; i++) m->weights[node][i] = 0.2f;
 }
 
-/* The chance that was given to this rank. Chances are held less one half, so that zeros are a fresh cell. */
+/* Returns the probability that the model gave this rank, and updates it. Cells hold a probability minus
+ * one half, so that a zeroed cell is a fresh one. */
 static double learn(mixer *m, cell *const *rows, unsigned rank, float speed) {
     double chance = 1;
     for (unsigned node = m->root; node;) {
@@ -72,7 +73,7 @@ static double learn(mixer *m, cell *const *rows, unsigned rank, float speed) {
     return chance;
 }
 
-double ese_fastq_score_bits(const uint8_t *scores, size_t size) {
+double ese_quality_bits(const uint8_t *scores, size_t size) {
     mixer *m = calloc(1, sizeof *m);
     if (!m) return -1;
     prepare(m, scores, size);

@@ -34,7 +34,7 @@ static step step_at(const conversion *job, size_t index)
     return job->steps[job->way == FORWARD ? index : job->step_count - 1 - index];
 }
 
-static void divide(const conversion *job, team *crew, step by, size_t offset, size_t blocks)
+static void divide(const conversion *job, thread_team *team, step by, size_t offset, size_t blocks)
 {
     size_t half = two_to(by.block_log - 1u), shift = two_to(by.shift_log), end = 8 * (job->used - offset);
     uint8_t *bits = job->bits + offset;
@@ -42,8 +42,8 @@ static void divide(const conversion *job, team *crew, step by, size_t offset, si
         {bits, half, bits, 2 * half - shift, shift, half / 4, blocks, end},
         {bits, shift, bits, half, half - shift, half / 4, blocks, end},
     };
-    sweep_bits(job->backend, crew, runs[job->way == INVERSE]);
-    sweep_bits(job->backend, crew, runs[job->way == FORWARD]);
+    bulk_xor_bits(job->backend, team, runs[job->way == INVERSE]);
+    bulk_xor_bits(job->backend, team, runs[job->way == FORWARD]);
 }
 
 /* The steps [first, end) on each block of 2^block_log bits from `offset` on. */
@@ -51,13 +51,13 @@ typedef struct {
     const conversion *job;
     size_t first, end, offset;
     unsigned block_log;
-} stretch;
+} step_range;
 
 static void convert_block(void *context, size_t index);
 
 /* Steps on blocks above 2^part_log bits run here. Each run of smaller ones finishes one part before
  * it starts the next, so it works in the cache, or on a thread of its own. */
-static void convert_by_parts(stretch whole, team *crew, unsigned part_log)
+static void convert_by_parts(step_range whole, thread_team *team, unsigned part_log)
 {
     const conversion *job = whole.job;
     size_t used = smaller(job->used - whole.offset, two_to(whole.block_log - 3));
@@ -65,19 +65,19 @@ static void convert_by_parts(stretch whole, team *crew, unsigned part_log)
         step next = step_at(job, first);
         end = first + 1;
         if (next.block_log > part_log) {
-            divide(job, crew, next, whole.offset, ceil_div(used, two_to(next.block_log - 3u)));
+            divide(job, team, next, whole.offset, ceil_div(used, two_to(next.block_log - 3u)));
             continue;
         }
         while (end < whole.end && step_at(job, end).block_log <= part_log)
             end++;
-        stretch parts = {job, first, end, whole.offset, part_log};
-        team_run(crew, ceil_div(used, two_to(part_log - 3)), convert_block, &parts);
+        step_range parts = {job, first, end, whole.offset, part_log};
+        team_run(team, ceil_div(used, two_to(part_log - 3)), convert_block, &parts);
     }
 }
 
 static void convert_block(void *context, size_t index)
 {
-    stretch part = *(const stretch *)context;
+    step_range part = *(const step_range *)context;
     part.offset += index << (part.block_log - 3);
     if (part.block_log == PAGE_LOG)
         part.job->backend->convert_page(part.job->bits + part.offset, part.job->way);
@@ -85,11 +85,11 @@ static void convert_block(void *context, size_t index)
         convert_by_parts(part, NULL, part.block_log - 1);
 }
 
-void convert_basis(const ese_backend *backend, team *crew, uint8_t *bits, size_t used, unsigned points_log,
+void convert_basis(const ese_backend *backend, thread_team *team, uint8_t *bits, size_t used, unsigned points_log,
                    direction way)
 {
     conversion job = {.backend = backend, .bits = bits, .used = used, .points_log = points_log, .way = way};
     list_steps(&job, 0, points_log + ROWS_LOG);
-    stretch whole = {&job, 0, job.step_count, 0, points_log + ROWS_LOG};
-    convert_by_parts(whole, crew, floor_log2(8 * used / team_tasks(crew, used)));
+    step_range whole = {&job, 0, job.step_count, 0, points_log + ROWS_LOG};
+    convert_by_parts(whole, team, floor_log2(8 * used / team_tasks(team, used)));
 }

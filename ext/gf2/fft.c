@@ -15,9 +15,9 @@ static void load_and_convert(const fft *transform, const uint8_t *polynomial, si
 {
     size_t used = round_up(len, PAGE_BYTES), encoded = round_up(len, fft_bytes(transform->points_log) / 8);
     if (polynomial != transform->bits)
-        sweep_sum(transform->backend, transform->crew, transform->bits, polynomial, NULL, len);
-    sweep_zero(transform->crew, transform->bits + len, larger(used, encoded) - len);
-    convert_basis(transform->backend, transform->crew, transform->bits, used, transform->points_log, FORWARD);
+        bulk_xor(transform->backend, transform->team, transform->bits, polynomial, NULL, len);
+    bulk_zero(transform->team, transform->bits + len, larger(used, encoded) - len);
+    convert_basis(transform->backend, transform->team, transform->bits, used, transform->points_log, FORWARD);
 }
 
 typedef struct {
@@ -26,11 +26,11 @@ typedef struct {
     direction way;
     unsigned octets, excess_octets;
     size_t tasks;
-} coding;
+} encoding_job;
 
-static void code_strips(void *context, size_t index)
+static void encode_or_decode_strips(void *context, size_t index)
 {
-    const coding *job = context;
+    const encoding_job *job = context;
     const ese_backend *backend = job->transform->backend;
     const encoding *matrices = job->transform->matrices;
     size_t row_bytes = two_to(job->transform->points_log - 3);
@@ -52,11 +52,11 @@ static void code_strips(void *context, size_t index)
     }
 }
 
-static void code(const fft *transform, uint64_t *points, direction way, size_t len, size_t excess_len)
+static void encode_or_decode(const fft *transform, uint64_t *points, direction way, size_t len, size_t excess_len)
 {
-    coding job = {transform, points, way, octets_in(transform, len), octets_in(transform, excess_len),
-                  team_tasks(transform->crew, fft_bytes(transform->points_log))};
-    team_run(transform->crew, job.tasks, code_strips, &job);
+    encoding_job job = {transform, points, way, octets_in(transform, len), octets_in(transform, excess_len),
+                        team_tasks(transform->team, fft_bytes(transform->points_log))};
+    team_run(transform->team, job.tasks, encode_or_decode_strips, &job);
 }
 
 /* The blocks of 2^block_log points from `offset` on. */
@@ -81,7 +81,7 @@ static void layers_slice(void *context, size_t index)
                         at->radix_log, (at->coset + offset) >> (at->block_log - 1), at->way);
 }
 
-static void transform_blocks(level at, team *crew, size_t blocks);
+static void transform_blocks(level at, thread_team *team, size_t blocks);
 
 static void transform_block(void *context, size_t index)
 {
@@ -96,41 +96,41 @@ static void transform_block(void *context, size_t index)
 
 /* Depth first, so that a block goes forward, is multiplied and comes back while it is in the cache.
  * A team goes breadth first until each thread has blocks of its own. */
-static void transform_blocks(level at, team *crew, size_t blocks)
+static void transform_blocks(level at, thread_team *team, size_t blocks)
 {
-    size_t tasks = team_tasks(crew, blocks * fft_bytes(at.block_log));
+    size_t tasks = team_tasks(team, blocks * fft_bytes(at.block_log));
     unsigned layers_left = at.block_log - leaf_log(at.backend);
     if (!layers_left || (blocks > 1 && blocks >= tasks)) {
-        team_run(crew, blocks, transform_block, &at);
+        team_run(team, blocks, transform_block, &at);
         return;
     }
     at.radix_log = (unsigned)smaller(layers_left, layers_left == MAX_RADIX_LOG + 1 ? 2 : MAX_RADIX_LOG);
     at.slices_log = floor_log2(2 * ceil_div(tasks, blocks) - 1);
     at.way = FORWARD;
     if (!at.values)
-        team_run(crew, blocks << at.slices_log, layers_slice, &at);
+        team_run(team, blocks << at.slices_log, layers_slice, &at);
 
     level below = at;
     below.block_log -= at.radix_log;
-    transform_blocks(below, crew, blocks << at.radix_log);
+    transform_blocks(below, team, blocks << at.radix_log);
 
     at.way = INVERSE;
     if (at.factor)
-        team_run(crew, blocks << at.slices_log, layers_slice, &at);
+        team_run(team, blocks << at.slices_log, layers_slice, &at);
 }
 
 static void transform_points(const fft *transform, uint64_t *points, const uint64_t *values, const uint64_t *factor)
 {
     level top = {.backend = transform->backend, .points = points, .values = values, .factor = factor,
                  .coset = two_to(transform->points_log + COSET_LOG), .block_log = transform->points_log};
-    transform_blocks(top, transform->crew, 1);
+    transform_blocks(top, transform->team, 1);
 }
 
 static void transform_polynomial(const fft *transform, uint64_t *points, const uint8_t *polynomial, size_t len,
                                  const uint64_t *factor)
 {
     load_and_convert(transform, polynomial, len);
-    code(transform, points, FORWARD, len, 0);
+    encode_or_decode(transform, points, FORWARD, len, 0);
     transform_points(transform, points, NULL, factor);
 }
 
@@ -145,9 +145,9 @@ static void add_excess_times_s(const fft *transform, const uint8_t *excess, size
     unsigned bits_log = transform->points_log + ROWS_LOG;
     for (unsigned t = 0; t < bits_log; t++)
         if ((t & bits_log) == t)
-            sweep_bits(transform->backend, transform->crew,
-                       single_run(transform->bits, two_to(t), excess, 0, 8 * len));
-    sweep_sum(transform->backend, transform->crew, transform->bits + two_to(bits_log - 3), excess, NULL, len);
+            bulk_xor_bits(transform->backend, transform->team,
+                          single_run(transform->bits, two_to(t), excess, 0, 8 * len));
+    bulk_xor(transform->backend, transform->team, transform->bits + two_to(bits_log - 3), excess, NULL, len);
 }
 
 /* A product that is too long is g + excess·s(L), where g fits. s(L) is constant on the points, so
@@ -159,8 +159,8 @@ static void recover_product(const fft *transform, uint64_t *points, size_t produ
 
     if (excess_len)
         load_and_convert(transform, excess, excess_len);
-    code(transform, points, INVERSE, used, excess_len);
-    convert_basis(transform->backend, transform->crew, transform->bits, used, transform->points_log, INVERSE);
+    encode_or_decode(transform, points, INVERSE, used, excess_len);
+    convert_basis(transform->backend, transform->team, transform->bits, used, transform->points_log, INVERSE);
     if (excess_len)
         add_excess_times_s(transform, excess, excess_len);
 }

@@ -2,16 +2,16 @@
  * 64·2^l bits is fixed by its values on 2^l points of GF(2^64). */
 #pragma once
 
-#include "sweep.h"
+#include "bulk.h"
 
 #define LEAST_TRANSFORM_BYTES_PER_THREAD (128 << 10)
 
 typedef struct {
     const ese_backend *backend;
-    team *crew;
+    thread_team *team;
     unsigned points_log;
     const encoding *matrices;
-    uint8_t *bits; /* work space of fft_bytes, and room for any excess */
+    uint8_t *bits; /* work space of fft_bytes, and room for the excess: a product's bytes beyond that */
 } fft;
 
 INLINE size_t fft_bytes(unsigned points_log) { return two_to(points_log + 3); }

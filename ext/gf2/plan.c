@@ -1,10 +1,10 @@
 #include "plan.h"
 
 #include "fft.h"
-#include "taps.h"
+#include "key_terms.h"
 
-/* With its product, a block of the direct methods stays in the first-level cache. */
-#define DIRECT_BLOCK_BYTES 8192
+/* With its product, a block of schoolbook or Karatsuba stays in the first-level cache. */
+#define CACHED_BLOCK_BYTES 8192
 /* The kernels read and write whole vectors, so past both ends of a block. */
 #define OVERRUN_BYTES (4 * MAX_VECTOR_BYTES)
 
@@ -21,15 +21,15 @@ typedef struct {
 
 static plan schoolbook_plan(const ese_backend *backend, size_t x_len, size_t key_len)
 {
-    size_t words = ceil_div(key_len, 8), taps = words + ceil_div(words, 2);
-    plan made = {.method = ESE_SCHOOLBOOK, .block_len = smaller(x_len, larger(DIRECT_BLOCK_BYTES, 16 * key_len))};
+    size_t words = ceil_div(key_len, 8), terms = words + ceil_div(words, 2);
+    plan made = {.method = ESE_SCHOOLBOOK, .block_len = smaller(x_len, larger(CACHED_BLOCK_BYTES, 16 * key_len))};
     made.blocks = ceil_div(x_len, made.block_len);
-    made.key_space = whole_lines(8 * (taps + 1));
+    made.key_space = whole_lines(8 * (terms + 1));
     made.product_space = whole_lines(made.block_len + key_len + MAX_VECTOR_BYTES);
     made.scratch_space = whole_lines(made.block_len + 2 * key_len + OVERRUN_BYTES);
     double vectors = (double)((x_len + made.blocks * key_len) >> (3 + backend->lanes_log)) + 1;
-    double tap = backend->cost.carryless * (words > SCHOOLBOOK_REGISTER_WORDS ? 1.25 : 1);
-    made.nanoseconds = vectors * ((double)taps * tap + 4 * backend->cost.move);
+    double term = backend->cost.carryless * (words > SCHOOLBOOK_REGISTER_WORDS ? 1.25 : 1);
+    made.nanoseconds = vectors * ((double)terms * term + 4 * backend->cost.move);
     return made;
 }
 
@@ -38,9 +38,9 @@ static plan karatsuba_plan(const ese_backend *backend, size_t x_len, size_t key_
     size_t lanes = two_to(backend->lanes_log), vector = 8 * lanes;
     size_t pieces = ceil_div(key_len, 8 * words), wide = round_up(words, lanes);
     karatsuba_counts counts = karatsuba_cost(words);
-    karatsuba_shape shape = {.words = words, .pieces = pieces, .taps = counts.taps};
+    karatsuba_shape shape = {.words = words, .pieces = pieces, .terms = counts.terms};
     size_t round_len = vector * shape.words, all_rounds = ceil_div(x_len, round_len);
-    size_t rounds = smaller(all_rounds, larger(pieces, DIRECT_BLOCK_BYTES / round_len));
+    size_t rounds = smaller(all_rounds, larger(pieces, CACHED_BLOCK_BYTES / round_len));
 
     plan made = {.method = ESE_KARATSUBA, .shape = shape, .block_len = rounds * round_len};
     made.blocks = ceil_div(x_len, made.block_len);
@@ -48,11 +48,11 @@ static plan karatsuba_plan(const ese_backend *backend, size_t x_len, size_t key_
     made.product_space = whole_lines(made.block_len + round_len + OVERRUN_BYTES);
     made.scratch_space = whole_lines(((pieces + 7) * wide + 128) * vector);
 
-    double round = 2.0 * (double)shape.taps * backend->cost.carryless +
+    double round = 2.0 * (double)shape.terms * backend->cost.carryless +
                    0.68 * (double)counts.moves * backend->cost.move;
     double transposed = (double)(wide * (2 * all_rounds + pieces));
     made.nanoseconds = (double)(all_rounds * pieces) * round + 4 * transposed * backend->cost.move +
-                       0.8 * (double)(pieces * shape.taps) + 400;
+                       0.8 * (double)(pieces * shape.terms) + 400;
     return made;
 }
 

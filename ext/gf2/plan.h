@@ -1,4 +1,5 @@
-/* How to multiply a long x by a key that is no longer: the method, its blocks and its threads. */
+/* Chooses the method, block size and threads for a product. The longer operand is called x, and the
+ * shorter the key. */
 #pragma once
 
 #include "backend.h"
@@ -12,7 +13,7 @@ typedef struct {
     unsigned points_log;
     size_t excess_len; /* of the last block's product, past its transform */
 
-    /* Either each thread takes a span of blocks, or all work on the one span's transforms. */
+    /* A span is a run of blocks. Either each thread takes one, or there is one and all share its transforms. */
     unsigned threads, spans;
 
     /* Work space in whole cache lines: the prepared key once, the rest for each span. */

@@ -1,7 +1,7 @@
 #include "product.h"
 
 #include "fft.h"
-#include "taps.h"
+#include "key_terms.h"
 #include "workspace.h"
 
 #define SMALL_SPACE_BYTES 4096
@@ -13,24 +13,24 @@ typedef struct {
     const uint8_t *x;
     size_t x_len, key_len;
     uint8_t *space;
-    team *crew; /* for one block, so NULL when there are several spans */
+    thread_team *team; /* for one block, so NULL when there are several spans */
     const encoding *matrices;
     const uint8_t *excess;
 } product;
 
-/* Puts the bytes [from, end) of the result, which `source` starts with: as a sum with what an earlier
- * block put there, or else for the first time. */
+/* Writes `source` to the bytes [from, end) of the result. With `again`, it is XORed into what an earlier
+ * block wrote there. */
 static void put(const product *job, const uint8_t *source, size_t from, size_t end, bool again)
 {
     const destination *to = &job->to;
     size_t border = larger(from, smaller(end, to->low_len));
     if (from < border) {
         const uint8_t *addend = again ? to->low : to->addend;
-        sweep_sum(job->backend, job->crew, to->low + from, source, addend ? addend + from : NULL, border - from);
+        bulk_xor(job->backend, job->team, to->low + from, source, addend ? addend + from : NULL, border - from);
     }
     if (border < end) {
         uint8_t *high = to->high + (border - to->low_len);
-        sweep_sum(job->backend, job->crew, high, source + (border - from), again ? high : NULL, end - border);
+        bulk_xor(job->backend, job->team, high, source + (border - from), again ? high : NULL, end - border);
     }
 }
 
@@ -44,15 +44,15 @@ static size_t span_start(const product *job, size_t span)
     return span == job->plan.spans ? job->x_len : job->plan.blocks * span / job->plan.spans * job->plan.block_len;
 }
 
-static void prepare_key(const product *job, team *crew, const uint8_t *key)
+static void prepare_key(const product *job, thread_team *team, const uint8_t *key)
 {
     uint64_t *prepared = (uint64_t *)job->space;
     if (job->plan.method == ESE_SCHOOLBOOK) {
-        schoolbook_taps(prepared, key, job->key_len);
+        schoolbook_terms(prepared, key, job->key_len);
     } else if (job->plan.method == ESE_KARATSUBA) {
-        karatsuba_key_taps(prepared, key, job->key_len, &job->plan.shape);
+        karatsuba_terms(prepared, key, job->key_len, &job->plan.shape);
     } else {
-        fft transform = {job->backend, crew, job->plan.points_log, job->matrices, span_space(job, 0)};
+        fft transform = {job->backend, team, job->plan.points_log, job->matrices, span_space(job, 0)};
         fft_evaluate(&transform, prepared, key, job->key_len);
     }
 }
@@ -65,7 +65,7 @@ static void multiply_block(const product *job, const block *part)
     } else if (job->plan.method == ESE_KARATSUBA) {
         job->backend->karatsuba(part, prepared, &job->plan.shape);
     } else {
-        fft transform = {job->backend, job->crew, job->plan.points_log, job->matrices, part->product};
+        fft transform = {job->backend, job->team, job->plan.points_log, job->matrices, part->product};
         fft_multiply(&transform, (uint64_t *)part->scratch, part->x, part->x_len, prepared,
                      part->x_len + job->key_len, job->excess);
     }
@@ -83,7 +83,7 @@ static void multiply_span(void *context, size_t span)
         part.x = job->x + at;
         part.x_len = job->x_len - at <= job->plan.block_len + job->plan.excess_len ? job->x_len - at
                                                                                   : job->plan.block_len;
-        part.upcoming = (uintptr_t)job->to.low + at;
+        part.copied_to = (uintptr_t)job->to.low + at;
         part.first = at == start, part.last = at + part.x_len == end;
         multiply_block(job, &part);
 
@@ -104,12 +104,12 @@ static void join_spans(const product *job)
     }
 }
 
-static void run(product *job, team *crew, const uint8_t *key)
+static void run(product *job, thread_team *team, const uint8_t *key)
 {
-    prepare_key(job, crew, key);
-    job->crew = job->plan.spans == 1 ? crew : NULL;
-    team_run(crew, job->plan.spans, multiply_span, job);
-    job->crew = crew;
+    prepare_key(job, team, key);
+    job->team = job->plan.spans == 1 ? team : NULL;
+    team_run(team, job->plan.spans, multiply_span, job);
+    job->team = team;
     join_spans(job);
 }
 
@@ -128,11 +128,11 @@ static int run_in_work_space(product *job, const uint8_t *key)
         return -1;
     if (!(job->space = workspace_take(bytes)))
         return -1;
-    team *crew = team_start(job->plan.threads);
-    run(job, crew, key);
-    workspace_return(crew, job->space, bytes);
-    team_stop(crew);
-    wipe_stack(job->plan.method == ESE_FFT ? TRANSFORM_STACK_BYTES : DIRECT_STACK_BYTES);
+    thread_team *team = team_start(job->plan.threads);
+    run(job, team, key);
+    workspace_return(team, job->space, bytes);
+    team_stop(team);
+    wipe_stack(job->plan.method == ESE_FFT ? TRANSFORM_STACK_BYTES : KARATSUBA_STACK_BYTES);
     return 0;
 }
 
@@ -165,7 +165,7 @@ int ese_multiply(const ese_options *options, uint8_t *out, const uint8_t *a, siz
                  size_t b_len)
 {
     if (!a_len || !b_len) {
-        sweep_zero(NULL, out, a_len + b_len);
+        bulk_zero(NULL, out, a_len + b_len);
         return 0;
     }
     return multiply_into(options, (destination){out, NULL, a_len + b_len, NULL}, a, a_len, b, b_len);

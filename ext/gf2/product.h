@@ -5,7 +5,7 @@
 #include "team.h"
 
 /* Where a polynomial goes. Its first low_len bytes go to `low`, plus `addend` unless that is NULL.
- * The rest go to `high`. So a pad meets its data without ever being stored. */
+ * The rest go to `high`. So a pad is XORed into its data without ever being stored. */
 typedef struct {
     uint8_t *low;
     const uint8_t *addend;

@@ -16,16 +16,16 @@
 /* Stages follow each other within microseconds, and waking a sleeping thread takes far longer. */
 #define YIELDS_BEFORE_SLEEP 400
 
-/* Each thread starts on its own share of the tasks, so from stage to stage it meets data that is already
+/* Each thread starts on its own share of the tasks, so from stage to stage it gets data that is already
  * in its cache. Then it helps with the others' shares. */
 typedef struct {
     _Alignas(CACHE_LINE) atomic_size_t next;
     size_t end;
-    team *crew;
+    thread_team *team;
     pthread_t thread;
 } member;
 
-struct team {
+struct thread_team {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     atomic_size_t round, finished; /* `finished` counts helpers, over all rounds */
@@ -50,69 +50,69 @@ unsigned ese_core_count(void)
     return cores < 1 ? 1 : (unsigned)smaller((size_t)cores, core_limit);
 }
 
-static void await(team *crew, atomic_size_t *counter, size_t goal)
+static void await(thread_team *team, atomic_size_t *counter, size_t goal)
 {
     for (unsigned i = 0; i < YIELDS_BEFORE_SLEEP; i++, sched_yield())
         if (atomic_load(counter) >= goal)
             return;
-    pthread_mutex_lock(&crew->lock);
+    pthread_mutex_lock(&team->lock);
     while (atomic_load(counter) < goal)
-        pthread_cond_wait(&crew->changed, &crew->lock);
-    pthread_mutex_unlock(&crew->lock);
+        pthread_cond_wait(&team->changed, &team->lock);
+    pthread_mutex_unlock(&team->lock);
 }
 
-static void wake_sleepers(team *crew)
+static void wake_sleepers(thread_team *team)
 {
-    pthread_mutex_lock(&crew->lock);
-    pthread_cond_broadcast(&crew->changed);
-    pthread_mutex_unlock(&crew->lock);
+    pthread_mutex_lock(&team->lock);
+    pthread_cond_broadcast(&team->changed);
+    pthread_mutex_unlock(&team->lock);
 }
 
-static void take_tasks(team *crew, size_t rank)
+static void take_tasks(thread_team *team, size_t rank)
 {
-    for (size_t turn = 0; turn < team_size(crew); turn++) {
-        member *owner = &crew->members[(rank + turn) % team_size(crew)];
+    for (size_t turn = 0; turn < team_size(team); turn++) {
+        member *owner = &team->members[(rank + turn) % team_size(team)];
         for (size_t index; atomic_load(&owner->next) < owner->end &&
                            (index = atomic_fetch_add(&owner->next, 1)) < owner->end;)
-            crew->work(crew->context, index);
+            team->work(team->context, index);
     }
 }
 
 static void *help(void *argument)
 {
     member *self = argument;
-    team *crew = self->crew;
-    for (size_t round = 1; await(crew, &crew->round, round), crew->work; round++) {
-        take_tasks(crew, (size_t)(self - crew->members));
-        if (atomic_fetch_add(&crew->finished, 1) + 1 == round * crew->helpers)
-            wake_sleepers(crew);
+    thread_team *team = self->team;
+    for (size_t round = 1; await(team, &team->round, round), team->work; round++) {
+        take_tasks(team, (size_t)(self - team->members));
+        if (atomic_fetch_add(&team->finished, 1) + 1 == round * team->helpers)
+            wake_sleepers(team);
     }
     wipe_stack(TRANSFORM_STACK_BYTES);
     return NULL;
 }
 
-static size_t start_round(team *crew, size_t count, task *work, void *context)
+static size_t start_round(thread_team *team, size_t count, task *work, void *context)
 {
-    crew->work = work;
-    crew->context = context;
-    for (size_t rank = 0; rank < team_size(crew); rank++) {
-        atomic_store(&crew->members[rank].next, count * rank / team_size(crew));
-        crew->members[rank].end = count * (rank + 1) / team_size(crew);
+    team->work = work;
+    team->context = context;
+    for (size_t rank = 0; rank < team_size(team); rank++) {
+        atomic_store(&team->members[rank].next, count * rank / team_size(team));
+        team->members[rank].end = count * (rank + 1) / team_size(team);
     }
-    size_t round = atomic_fetch_add(&crew->round, 1) + 1;
-    wake_sleepers(crew);
+    size_t round = atomic_fetch_add(&team->round, 1) + 1;
+    wake_sleepers(team);
     return round;
 }
 
-team *team_start(unsigned size)
+thread_team *team_start(unsigned size)
 {
-    size_t bytes = sizeof(team) + size * sizeof(member);
-    team *crew = size > 1 ? aligned_alloc(CACHE_LINE, bytes) : NULL;
-    if (!crew)
+    size_t bytes = sizeof(thread_team) + size * sizeof(member);
+    thread_team *team = size > 1 ? aligned_alloc(CACHE_LINE, bytes) : NULL;
+    if (!team)
         return NULL;
-    memset(crew, 0, bytes);
-    pthread_mutex_init(&crew->lock, NULL);
-    pthread_cond_init(&crew->changed, NULL);
+    memset(team, 0, bytes);
+    pthread_mutex_init(&team->lock, NULL);
+    pthread_cond_init(&team->changed, NULL);
 
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
@@ -120,43 +120,43 @@ team *team_start(unsigned size)
     sigset_t all, callers; /* helpers inherit a full mask, so signals go to the program's own threads */
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &callers);
-    for (member *helper = crew->members + 1; helper < crew->members + size; helper++, crew->helpers++) {
-        helper->crew = crew;
+    for (member *helper = team->members + 1; helper < team->members + size; helper++, team->helpers++) {
+        helper->team = team;
         if (pthread_create(&helper->thread, &attributes, help, helper))
             break;
     }
     pthread_sigmask(SIG_SETMASK, &callers, NULL);
     pthread_attr_destroy(&attributes);
-    return crew;
+    return team;
 }
 
-void team_stop(team *crew)
+void team_stop(thread_team *team)
 {
-    if (!crew)
+    if (!team)
         return;
-    start_round(crew, 0, NULL, NULL);
-    for (unsigned i = 0; i < crew->helpers; i++)
-        pthread_join(crew->members[i + 1].thread, NULL);
-    pthread_cond_destroy(&crew->changed);
-    pthread_mutex_destroy(&crew->lock);
-    free(crew);
+    start_round(team, 0, NULL, NULL);
+    for (unsigned i = 0; i < team->helpers; i++)
+        pthread_join(team->members[i + 1].thread, NULL);
+    pthread_cond_destroy(&team->changed);
+    pthread_mutex_destroy(&team->lock);
+    free(team);
 }
 
-unsigned team_size(const team *crew) { return crew ? crew->helpers + 1 : 1; }
+unsigned team_size(const thread_team *team) { return team ? team->helpers + 1 : 1; }
 
-void team_run(team *crew, size_t count, task *work, void *context)
+void team_run(thread_team *team, size_t count, task *work, void *context)
 {
-    if (!crew || count < 2) {
+    if (!team || count < 2) {
         for (size_t index = 0; index < count; index++)
             work(context, index);
         return;
     }
-    size_t round = start_round(crew, count, work, context);
-    take_tasks(crew, 0);
-    await(crew, &crew->finished, round * crew->helpers);
+    size_t round = start_round(team, count, work, context);
+    take_tasks(team, 0);
+    await(team, &team->finished, round * team->helpers);
 }
 
-size_t team_tasks(const team *crew, size_t bytes)
+size_t team_tasks(const thread_team *team, size_t bytes)
 {
-    return crew ? larger(1, smaller(bytes / LEAST_TASK_BYTES, TASKS_PER_THREAD * team_size(crew))) : 1;
+    return team ? larger(1, smaller(bytes / LEAST_TASK_BYTES, TASKS_PER_THREAD * team_size(team))) : 1;
 }

@@ -4,9 +4,9 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 
-#include "sweep.h"
+#include "bulk.h"
 
-/* AddressSanitizer knows nothing of mappings, so it is told which bytes of one are lent out. */
+/* AddressSanitizer knows nothing of mappings, so it is told which bytes of one are in use. */
 #ifdef ESE_SANITIZED
 #include <sanitizer/asan_interface.h>
 #define GUARD_BYTES 4096
@@ -20,7 +20,7 @@
 #define KEPT_MAPPINGS 4
 #define MOST_KEPT_BYTES ((size_t)64 << 20)
 
-/* Stands in the cache line before the space. */
+/* Stored in the cache line before the space. */
 typedef struct {
     void *start;
     size_t mapped, capacity;
@@ -84,11 +84,11 @@ uint8_t *workspace_take(size_t bytes)
     return space;
 }
 
-void workspace_return(team *crew, uint8_t *space, size_t bytes)
+void workspace_return(thread_team *team, uint8_t *space, size_t bytes)
 {
     if (!space)
         return;
-    sweep_zero(crew, space, bytes);
+    bulk_zero(team, space, bytes);
     ASAN_POISON_MEMORY_REGION(space, bytes);
     ASAN_UNPOISON_MEMORY_REGION(mapping_of(space), CACHE_LINE);
     keep_or_unmap(space);

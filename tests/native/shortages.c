@@ -45,11 +45,11 @@ uint8_t *__wrap_workspace_take(size_t bytes)
     return space;
 }
 
-void __real_workspace_return(team *crew, uint8_t *space, size_t bytes);
-void __wrap_workspace_return(team *crew, uint8_t *space, size_t bytes)
+void __real_workspace_return(thread_team *team, uint8_t *space, size_t bytes);
+void __wrap_workspace_return(thread_team *team, uint8_t *space, size_t bytes)
 {
     spaces_held -= space != NULL;
-    __real_workspace_return(crew, space, bytes);
+    __real_workspace_return(team, space, bytes);
 }
 
 /* Gives a digest of its result, or 0 if it reports that memory ran out. */
@@ -95,7 +95,7 @@ static uint64_t run_fastq(const void *text)
     if (status == ESE_FASTQ_DONE)
         status = ese_fastq_unpack(coded, sizes.coded, odd, sizes.odd, copy, TEXT_BYTES);
     require(status != ESE_FASTQ_FAILED, "FASTQ", "a shortage passes for bad data");
-    return status == ESE_FASTQ_NO_MEMORY || ese_fastq_score_bits(scores, 100) < 0 ? 0 : digest(copy, TEXT_BYTES);
+    return status == ESE_FASTQ_NO_MEMORY || ese_quality_bits(scores, 100) < 0 ? 0 : digest(copy, TEXT_BYTES);
 }
 
 static void starve_kernel(const kernel_case *of)

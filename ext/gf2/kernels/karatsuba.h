@@ -1,18 +1,18 @@
-/* Karatsuba multiplication of key-sized stretches of x, one in each lane. A polynomial is an array of
- * vectors, one for each word, so nothing moves between lanes. The key's sums come ready, as taps. */
+/* Karatsuba multiplication of key-sized parts of x, one in each lane. A polynomial is an array of
+ * vectors, one for each word, so nothing moves between lanes. The key's sums come from ../key_terms.c. */
 
 /* The 2n − 1 double-word coefficients of a product of n ≤ 3 words, for the even or the odd lanes. */
-INLINE void pairwise(vec *c, const vec *a, const uint64_t *taps, int n, bool odd)
+INLINE void pairwise(vec *c, const vec *a, const uint64_t *terms, int n, bool odd)
 {
-#define TIMES_NEXT_TAP(x) (odd ? carryless_odd(x, broadcast(*taps++)) : carryless_even(x, broadcast(*taps++)))
+#define TIMES_NEXT_TERM(x) (odd ? carryless_odd(x, broadcast(*terms++)) : carryless_even(x, broadcast(*terms++)))
     vec own[3];
     UNROLLED for (int i = 0; i < 2 * n - 1; i++) c[i] = (vec){0};
     UNROLLED for (int i = 0; i < n; i++) {
-        own[i] = TIMES_NEXT_TAP(a[i]);
+        own[i] = TIMES_NEXT_TERM(a[i]);
         c[2 * i] ^= own[i];
-        UNROLLED for (int j = 0; j < i; j++) c[i + j] ^= TIMES_NEXT_TAP(a[i] ^ a[j]) ^ own[i] ^ own[j];
+        UNROLLED for (int j = 0; j < i; j++) c[i + j] ^= TIMES_NEXT_TERM(a[i] ^ a[j]) ^ own[i] ^ own[j];
     }
-#undef TIMES_NEXT_TAP
+#undef TIMES_NEXT_TERM
 }
 
 /* Adds middle + low + high at `half`, where r holds the low product and then the high one. */
@@ -25,21 +25,21 @@ INLINE void add_middle(vec *r, const vec *middle, size_t half, size_t total)
     }
 }
 
-INLINE void coefficients(vec c[8], const vec *a, const uint64_t *taps, int n, bool odd)
+INLINE void coefficients(vec c[8], const vec *a, const uint64_t *terms, int n, bool odd)
 {
     if (n < KARATSUBA_BASE_WORDS) {
-        pairwise(c, a, taps, n, odd);
+        pairwise(c, a, terms, n, odd);
         return;
     }
     vec sum[2] = {a[0] ^ a[2], a[1] ^ a[3]}, middle[4];
     c[3] = middle[3] = (vec){0};
-    pairwise(c, a, taps, 2, odd);
-    pairwise(c + 4, a + 2, taps + 3, 2, odd);
-    pairwise(middle, sum, taps + 6, 2, odd);
+    pairwise(c, a, terms, 2, odd);
+    pairwise(c + 4, a + 2, terms + 3, 2, odd);
+    pairwise(middle, sum, terms + 6, 2, odd);
     add_middle(c, middle, 2, 7);
 }
 
-/* The memory that is needed next. Asked for all at once it would stall, so each short product asks for some. */
+/* The memory to prefetch. All at once would stall, so each short product prefetches a little. */
 typedef struct {
     uintptr_t x, output;
     size_t at, len;
@@ -56,17 +56,17 @@ INLINE void look_ahead(lookahead *ahead, size_t bytes)
     ahead->at += whole_lines(bytes);
 }
 
-/* A multiplier sets r[2n] = a[n] times a piece of the key, and returns the taps that follow. */
+/* A multiplier sets r[2n] = a[n] times a piece of the key, and returns the terms that follow. */
 #define MULTIPLIER(name)                                                                                      \
-    const uint64_t *name(vec *restrict r, const vec *a, const uint64_t *taps, size_t n, vec *scratch,         \
+    const uint64_t *name(vec *restrict r, const vec *a, const uint64_t *terms, size_t n, vec *scratch,         \
                          lookahead *ahead)
 
 INLINE MULTIPLIER(base_product)
 {
     vec even[8], odd[8], carry = {0};
     (void)scratch, (void)ahead;
-    coefficients(even, a, taps, (int)n, false);
-    coefficients(odd, a, taps, (int)n, true);
+    coefficients(even, a, terms, (int)n, false);
+    coefficients(odd, a, terms, (int)n, true);
     UNROLLED for (size_t i = 0; i < 2 * n - 1; i++) {
         vec low = even[i], high = odd[i];
         TRADE_RUNS(low, high, 1);
@@ -74,7 +74,7 @@ INLINE MULTIPLIER(base_product)
         carry = high;
     }
     r[2 * n - 1] = carry;
-    return taps + 3 * (n - 1);
+    return terms + 3 * (n - 1);
 }
 
 #define SPLIT_PRODUCT(name, half_product)                                                                     \
@@ -82,13 +82,13 @@ INLINE MULTIPLIER(base_product)
     {                                                                                                         \
         size_t low = (n + 1) / 2, high = n / 2;                                                               \
         vec *middle = scratch, *sum = scratch + 2 * low;                                                      \
-        taps = half_product(r, a, taps, low, scratch, ahead);                                                 \
+        terms = half_product(r, a, terms, low, scratch, ahead);                                                 \
         sum[low - 1] = a[low - 1];                                                                            \
         UNROLL(8) for (size_t i = 0; i < high; i++) sum[i] = a[i] ^ a[low + i];                               \
-        taps = half_product(r + 2 * low, a + low, taps, high, sum + low, ahead);                              \
-        taps = half_product(middle, sum, taps, low, sum + low, ahead);                                        \
+        terms = half_product(r + 2 * low, a + low, terms, high, sum + low, ahead);                              \
+        terms = half_product(middle, sum, terms, low, sum + low, ahead);                                        \
         add_middle(r, middle, low, 2 * n);                                                                    \
-        return taps;                                                                                          \
+        return terms;                                                                                          \
     }
 
 INLINE SPLIT_PRODUCT(split_to_base, base_product)
@@ -98,18 +98,18 @@ INLINE MULTIPLIER(short_product)
 {
     vec local[3 * KARATSUBA_BASE_WORDS];
     (void)scratch;
-    taps = n <= KARATSUBA_BASE_WORDS ? base_product(r, a, taps, n, local, ahead)
-                                     : split_to_base(r, a, taps, n, local, ahead);
+    terms = n <= KARATSUBA_BASE_WORDS ? base_product(r, a, terms, n, local, ahead)
+                                     : split_to_base(r, a, terms, n, local, ahead);
     look_ahead(ahead, n * VECTOR_BYTES); /* last, so that it issues while the products are under way */
-    return taps;
+    return terms;
 }
 
 /* Constant lengths unroll, so each has a function of its own. */
 #define FIXED_LENGTH(words, product)                                                                          \
-    static NOINLINE MULTIPLIER(product_##words) { return (void)n, product(r, a, taps, words, scratch, ahead); }
+    static NOINLINE MULTIPLIER(product_##words) { return (void)n, product(r, a, terms, words, scratch, ahead); }
 #define SHORT_PRODUCT(words) FIXED_LENGTH(words, short_product)
 #define LONGER_PRODUCT(words) FIXED_LENGTH(words, split_to_short)
-#define CASE(words) case words: return product_##words(r, a, taps, n, scratch, ahead);
+#define CASE(words) case words: return product_##words(r, a, terms, n, scratch, ahead);
 #define SHORT_LENGTHS(f) f(2) f(3) f(4) f(5) f(6) f(7) f(8)
 #define LONGER_LENGTHS(f) f(9) f(10) f(11) f(12) f(13) f(14) f(15) f(16)
 
@@ -129,7 +129,7 @@ static NOINLINE MULTIPLIER(long_product);
 INLINE MULTIPLIER(any_product)
 {
     switch (n) { SHORT_LENGTHS(CASE) LONGER_LENGTHS(CASE) }
-    return long_product(r, a, taps, n, scratch, ahead);
+    return long_product(r, a, terms, n, scratch, ahead);
 }
 
 static SPLIT_PRODUCT(long_product, any_product)
@@ -171,11 +171,11 @@ INLINE void collect_lanes(uint8_t *product, const vec *r, vec *carry, size_t wor
     }
 }
 
-static void karatsuba(const block *part, const uint64_t *taps, const karatsuba_shape *shape)
+static void karatsuba(const block *part, const uint64_t *terms, const karatsuba_shape *shape)
 {
     size_t n = shape->words, pieces = shape->pieces, wide = round_up(n, LANES), round_len = n * VECTOR_BYTES;
     vec *x = (vec *)part->scratch, *r = x + wide, *carries = r + 2 * wide, *higher = carries + pieces * wide;
-    lookahead ahead = {(uintptr_t)part->x + part->x_len, part->upcoming, 0, part->x_len};
+    lookahead ahead = {(uintptr_t)part->x + part->x_len, part->copied_to, 0, part->x_len};
     if (part->first)
         memset(carries, 0, pieces * wide * VECTOR_BYTES);
 
@@ -187,7 +187,7 @@ static void karatsuba(const block *part, const uint64_t *taps, const karatsuba_s
             if (!first)
                 for (size_t i = 0; i < n; i++) higher[i] = wrap(r, carries + (piece + 1) * wide, n, i);
             if (at < part->x_len)
-                any_product(r, x, taps + piece * shape->taps, n, higher + n, &ahead);
+                any_product(r, x, terms + piece * shape->terms, n, higher + n, &ahead);
             else
                 memset(r, 0, 2 * n * VECTOR_BYTES);
             if (!first)

@@ -25,7 +25,7 @@ INLINE void reduce_lanes(vec *restrict out, const vec *restrict p, vec *restrict
     out[used - 1] &= ~(uint64_t)0 >> -degree % 64;
 }
 
-static void lane_powers(uint8_t *pad, size_t steps, uint64_t *space, const uint64_t *taps, size_t words,
+static void lane_powers(uint8_t *pad, size_t steps, uint64_t *space, const uint64_t *terms, size_t words,
                         ese_modulus f)
 {
     /* Zeros stand above the product and below the quotient. */
@@ -42,7 +42,7 @@ static void lane_powers(uint8_t *pad, size_t steps, uint64_t *space, const uint6
             transpose_words(x);
             UNROLLED for (size_t i = 0; i < LANES; i++) store(pad + i * block_len + 8 * at, x[i]);
         }
-        any_product(product, state, taps, words, scratch, &(lookahead){0});
+        any_product(product, state, terms, words, scratch, &(lookahead){0});
         reduce_lanes(state, product, quotient, words, f);
     }
 }

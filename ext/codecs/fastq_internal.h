@@ -4,7 +4,7 @@
 #include "fastq.h"
 #include "rans.h"
 
-/* Long streams are cut into lanes that take turns, so that their waits for memory overlap. */
+/* Long streams are cut into lanes that are coded in turn, so that their cache misses overlap. */
 enum { LANES = 16 };
 
 typedef struct {

@@ -1,15 +1,15 @@
-#include "sweep.h"
+#include "bulk.h"
 
 typedef struct {
     const ese_backend *backend;
     uint8_t *out;
     const uint8_t *a, *b;
     size_t len, slice;
-} sum_job;
+} xor_job;
 
-static void sum_slice(void *context, size_t index)
+static void xor_slice(void *context, size_t index)
 {
-    const sum_job *job = context;
+    const xor_job *job = context;
     size_t at = index * job->slice, len = smaller(job->slice, job->len - at);
     if (job->b)
         job->backend->xor_bytes(job->out + at, job->a + at, job->b + at, len);
@@ -19,16 +19,16 @@ static void sum_slice(void *context, size_t index)
         ese_wipe(job->out + at, len);
 }
 
-void sweep_sum(const ese_backend *backend, team *crew, uint8_t *out, const uint8_t *a, const uint8_t *b,
-               size_t len)
+void bulk_xor(const ese_backend *backend, thread_team *team, uint8_t *out, const uint8_t *a, const uint8_t *b,
+              size_t len)
 {
     if (!len)
         return;
-    sum_job job = {backend, out, a, b, len, round_up(ceil_div(len, team_tasks(crew, len)), CACHE_LINE)};
-    team_run(crew, ceil_div(len, job.slice), sum_slice, &job);
+    xor_job job = {backend, out, a, b, len, round_up(ceil_div(len, team_tasks(team, len)), CACHE_LINE)};
+    team_run(team, ceil_div(len, job.slice), xor_slice, &job);
 }
 
-void sweep_zero(team *crew, uint8_t *out, size_t len) { sweep_sum(NULL, crew, out, NULL, NULL, len); }
+void bulk_zero(thread_team *team, uint8_t *out, size_t len) { bulk_xor(NULL, team, out, NULL, NULL, len); }
 
 void ese_xor(const ese_backend *backend, uint8_t *out, const uint8_t *a, const uint8_t *b, size_t len)
 {
@@ -60,12 +60,12 @@ static void bits_slice(void *context, size_t index)
                                smaller(slice_start(job, slice + 1) - first, run->end_bit - from_bit));
 }
 
-void sweep_bits(const ese_backend *backend, team *crew, bit_run run)
+void bulk_xor_bits(const ese_backend *backend, thread_team *team, bit_run run)
 {
     if (run.from_bit >= run.end_bit)
         return;
     run.bits = smaller(run.bits, run.end_bit - run.from_bit);
-    size_t tasks = team_tasks(crew, run.bits / 8 * run.repeats);
+    size_t tasks = team_tasks(team, run.bits / 8 * run.repeats);
     bits_job job = {backend, run, tasks > 1 ? ceil_div(tasks, run.repeats) : 1};
-    team_run(tasks > 1 ? crew : NULL, job.slices * run.repeats, bits_slice, &job);
+    team_run(tasks > 1 ? team : NULL, job.slices * run.repeats, bits_slice, &job);
 }
