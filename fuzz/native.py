@@ -16,7 +16,7 @@ from ese import _codecs
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build" / "fuzz"
-SOURCES = [*ROOT.glob("ext/codecs/*.c"), *ROOT.glob("ext/estimate/*.c")]
+SOURCES = [ROOT / "ext/common.c", *ROOT.glob("ext/codecs/*.c"), *ROOT.glob("ext/estimate/*.c")]
 CLANG = ["clang", "-O1", "-g", "-DESE_SANITIZED", f"-I{ROOT}/ext", "-fno-sanitize-recover=all"]
 CLANG += ["-fsanitize=fuzzer,address,undefined"]
 
