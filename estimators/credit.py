@@ -27,7 +27,7 @@ _ALL_MARGIN = no_credit_note("--margin takes all of a chunk's estimate")
 _NONE_ASSERTED = no_credit_note("the entropy that you asserted for a chunk comes to nothing")
 _REPEATED = no_credit_note("a chunk repeats itself, or data that was encrypted before")
 
-_CLAIM_SLACK_BITS = 128  # the claim assumes that no code is shorter than t and this
+_CLAIM_SLACK_BITS = 128  # the claim assumes that no code is shorter than t plus this
 _LEAST_BYTES_FOR_THREADS = 16 << 10
 
 
@@ -49,7 +49,7 @@ class Assessment(NamedTuple):
     quick_bytes: int = 0  # the least without the slow estimators
     fingerprints: Fingerprints | None = None
     note: str | None = None
-    # Of a file's first chunk. A file taken on trust may never be looked into, so it is known again by this.
+    # Of a file's first chunk. It identifies a file whose entropy was asserted, which may never be parsed.
     opening: Opening = Opening()
 
     def levels(self) -> Levels:
@@ -122,8 +122,8 @@ def assess(
     return Assessment(bits, evidence.kind, name, least, quick, _fingerprints(evidence), evidence.note)
 
 
-def take_on_trust(entropy_bits: int, evidence: Evidence) -> Assessment:
-    """The user's word. Material that it credits is fingerprinted, so that a repeat is known later."""
+def as_asserted(entropy_bits: int, evidence: Evidence) -> Assessment:
+    """Entropy that the user asserts. The material is still fingerprinted, to detect a later repeat."""
     if not entropy_bits:
         return Assessment(0, evidence.kind, ASSERTED, note=_NONE_ASSERTED)
     return Assessment(entropy_bits, evidence.kind, ASSERTED, fingerprints=_fingerprints(evidence))

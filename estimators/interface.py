@@ -1,4 +1,4 @@
-"""What an estimator is, and the evidence that a chunk offers to one."""
+"""What an estimator is, and what it is given of a chunk."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ class Evidence:
     margin: Fraction
     material: bytes | memoryview = b""  # flat bytes in a canonical form, the same in whatever file they come
     lines: bool = False  # the material is records, each ended by "\n", that may come again in any order
-    sizes: Mapping[str, int] = field(default_factory=dict)  # the material's, "as packed" and "as received"
+    sizes: Mapping[str, int] = field(default_factory=dict)  # known already, such as "as packed"
     trials: Sequence[Trial] = ()
     note: str | None = None  # one line for the user, with nothing from the file's content
 

@@ -4,7 +4,7 @@ from fractions import Fraction
 
 import zstandard
 
-from ese import _estimation, _kernels
+from ese import _estimation
 from ese.estimators.interface import Estimator
 from ese.system.memory import memory_errors
 
@@ -20,14 +20,14 @@ def _mixing_size(scores: bytes) -> int:
 
 
 @memory_errors()
-def long_range_size(scores: bytes, threads: int | None) -> int:
+def long_range_size(scores: bytes, threads: int) -> int:
     """Far from the best on real scores, but it sees them all, and so finds repeats that a sample misses."""
     parameters = zstandard.ZstdCompressionParameters(
         compression_level=_SKIMMING_LEVEL,
         window_log=_WINDOW_LOG,
         enable_ldm=1,
         job_size=_JOB_BYTES,
-        threads=threads or _kernels.default_threads(),  # any count but 0 gives the same size
+        threads=threads,  # any count but 0 gives the same size
     )
     return len(zstandard.ZstdCompressor(compression_params=parameters).compress(scores))
 

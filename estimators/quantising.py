@@ -1,4 +1,4 @@
-"""Finds the mark that a lossy codec leaves in pixels, whatever the file's tags say.
+"""Finds the trace that a lossy codec leaves in pixels, whatever the file's tags say.
 
 Under the codec's own transform, most coefficients were set to zero and now hold only the noise of rounding.
 The rest are a quantiser's step away or more. Natural images have no such gap.
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ese.packers.dicom_pixels import Array
+from ese.estimators.images import Array
 
 GRID = 8  # JPEG's blocks; the wavelet's grid divides it
 

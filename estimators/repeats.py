@@ -1,6 +1,6 @@
-"""Repeats earn no credit. A sample of content-defined marks stands for each chunk's material.
+"""Repeats earn no credit. A chunk's material is sampled by fingerprints, at places chosen by content.
 
-A mark that was seen before condemns all the material around it, up to the nearest marks that prove to be new.
+If a fingerprint matches, the data between the nearest unmatched ones counts as a repeat.
 """
 
 from collections.abc import Iterator, Mapping
@@ -12,8 +12,8 @@ import xxhash
 from ese import _estimation
 from ese.limits import MIN_CHUNK_BYTES
 
-_LEAST_DISTINCT_MARKS = 128
-_BYTES_A_MARK = 512 << 10  # sets the number in very large chunks
+_LEAST_FINGERPRINTS = 128
+_BYTES_PER_FINGERPRINT = 512 << 10  # sets their number in very large chunks
 _OPENING_BYTES = 64 << 10
 _LONG, _SHORT, _ONLY_SHORT = 1, 2, 3  # seeds, which also keep an opening apart from a chunk's whole material
 
@@ -21,17 +21,17 @@ _LONG, _SHORT, _ONLY_SHORT = 1, 2, 3  # seeds, which also keep an opening apart 
 Levels = Mapping[int, int]
 
 
-class Mark(NamedTuple):
-    weight_before: int
-    fingerprint: int
+class Fingerprint(NamedTuple):
+    weight_before: int  # of the material up to this place
+    digest: int
     rank: int
 
 
 class Sample(NamedTuple):
-    """The marks whose rank is `level` or more: one place in 2^level."""
+    """The fingerprints whose rank is `level` or more: one place in 2^level."""
 
     level: int
-    marks: list[Mark]
+    places: list[Fingerprint]
 
 
 class Fingerprints(NamedTuple):
@@ -42,23 +42,23 @@ class Fingerprints(NamedTuple):
     samples: list[Sample]  # of windows, then of lines if the material has them
 
     def levels(self) -> Levels:
-        marked = {mark.fingerprint: sample.level for sample in self.samples for mark in sample.marks}
-        return marked | {self.whole: 0}
+        levels = {place.digest: sample.level for sample in self.samples for place in sample.places}
+        return levels | {self.whole: 0}
 
 
 def fingerprint(material: bytes | memoryview, lines: bool) -> Fingerprints:
     view = memoryview(material)
-    most = max(_LEAST_DISTINCT_MARKS, len(view) // _BYTES_A_MARK)
+    most = max(_LEAST_FINGERPRINTS, len(view) // _BYTES_PER_FINGERPRINT)
     found = [_estimation.find_marks(view, most, by_line) for by_line in ([False, True] if lines else [False])]
-    cuts = sorted({0, len(view), *(end for _, marks in found for end, _, _ in marks)})
+    cuts = sorted({0, len(view), *(end for _, places in found for end, _, _ in places)})
     weights = (min(_estimation.weigh(view[start:end]), 8 * (end - start)) for start, end in pairwise(cuts))
     before = dict(zip(cuts, accumulate(weights, initial=0), strict=True))
-    samples = [Sample(level, [Mark(before[end], *rest) for end, *rest in marks]) for level, marks in found]
+    samples = [Sample(level, [Fingerprint(before[end], *rest) for end, *rest in at]) for level, at in found]
     return Fingerprints(xxhash.xxh3_64_intdigest(view), before[len(view)], samples)
 
 
 class Opening(NamedTuple):
-    """How a file starts. A later file starts the same if it seeks what an earlier one noted."""
+    """How a file starts. A later file starts the same if one of its `sought` is in an earlier `noted`."""
 
     noted: tuple[int, ...] = ()
     sought: tuple[int, ...] = ()
@@ -83,36 +83,36 @@ class Repeats(NamedTuple):
 
 def find_repeats(prints: Fingerprints, seen: Levels, before: Repeats) -> Repeats:
     """What a chunk repeats of `seen`. `before` is the answer for the file's previous chunk."""
-    hits = [[seen.get(mark.fingerprint) for mark in sample.marks] for sample in prints.samples]
-    repeats = _condemn(prints, hits, before)
+    hits = [[seen.get(place.digest) for place in sample.places] for sample in prints.samples]
+    repeats = _measure(prints, hits, before)
     return repeats._replace(weight=prints.weight) if prints.whole in seen else repeats
 
 
 def inner_repeats(prints: Fingerprints) -> int:
     """The weight of what a chunk repeats of itself."""
-    return _condemn(prints, [list(_inner_hits(sample)) for sample in prints.samples], Repeats()).weight
+    return _measure(prints, [list(_inner_hits(sample)) for sample in prints.samples], Repeats()).weight
 
 
 def _inner_hits(sample: Sample) -> Iterator[int | None]:
     here = set()
-    for mark in sample.marks:
-        yield sample.level if mark.fingerprint in here else None
-        here.add(mark.fingerprint)
+    for place in sample.places:
+        yield sample.level if place.digest in here else None
+        here.add(place.digest)
 
 
-def _condemn(prints: Fingerprints, all_hits: list[list[int | None]], before: Repeats) -> Repeats:
-    """`all_hits` gives, for each mark of each sample, the level at which it was seen before, if it was."""
+def _measure(prints: Fingerprints, all_hits: list[list[int | None]], before: Repeats) -> Repeats:
+    """`all_hits` gives, for each fingerprint of each sample, the level at which it was seen, if it was."""
     spans, unfinished = [], set()
     for number, (sample, hits) in enumerate(zip(prints.samples, all_hits, strict=True)):
         running = {level for of_sample, level in before.unfinished if of_sample == number}
         for level in {hit for hit in hits if hit is not None} | running:
             start, repeating = 0, level in running
-            for mark, hit in zip(sample.marks, hits, strict=True):
-                # Only a mark that a sample of this level would have held can prove that the data is new.
-                if hit is None and mark.rank >= level:
+            for place, hit in zip(sample.places, hits, strict=True):
+                # A miss shows new data only if a sample of this level would have held the fingerprint.
+                if hit is None and place.rank >= level:
                     if repeating:
-                        spans.append((start, mark.weight_before))
-                    start, repeating = mark.weight_before, False
+                        spans.append((start, place.weight_before))
+                    start, repeating = place.weight_before, False
                 repeating |= hit == level
             if repeating:
                 spans.append((start, prints.weight))

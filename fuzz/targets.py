@@ -24,15 +24,14 @@ from pydicom import uid
 
 import ese
 from dicom_samples import colour_picture, dicom, picture
-from ese import packers
 from ese.container.layout import FIXED_HEAD_BYTES, HEADER_BYTES, Head, Header
+from ese.content import codecs, recognise
+from ese.content.codecs import Context, Packed, Packer
+from ese.content.reads import codec as fastq_codec
 from ese.estimators import profiles
 from ese.keyranges import KeyRange
-from ese.kinds import recognise
-from ese.kinds.interface import Context
 from ese.link import formats
 from ese.options import check_options
-from ese.packers import Packed, Packer
 from ese.pipeline.chunks import Chunk
 from ese.pipeline.packing import ChunkPacker, unpack_chunk
 from ese.pool.keyfile import read_key_file, write_key_file
@@ -101,12 +100,10 @@ def _unpacker(packer: Packer, sources: list[bytes]) -> Target:
     """An input is the source's size, then the packed bytes. Every byte of the result must be written."""
 
     def seed(source: bytes) -> bytes:
-        chunk, job = memoryview(bytearray(source)), Context(1, Buffers(), assess=False, assess_general=False)
+        chunk, context = memoryview(bytearray(source)), Context(1, Buffers())
         if packer == Packer.FASTQ:  # the general packer would win on so few records
-            from ese.packers.fastq import pack
-
-            return _SIZE.pack(len(source)) + b"".join(block.packed for block in pack(chunk, 1, job.buffers))
-        packed = recognise(chunk, job).examine(chunk, 0, True).packed
+            return _SIZE.pack(len(source)) + fastq_codec.pack(chunk, context).data
+        packed = recognise(chunk, context, assess=False).examine(chunk, 0, True).packed
         assert packed.packer == packer
         return _SIZE.pack(len(source)) + bytes(packed.data)
 
@@ -115,7 +112,7 @@ def _unpacker(packer: Packer, sources: list[bytes]) -> Target:
         buffers.take = lambda size: memoryview(bytearray(filling * size))
         size, body = int.from_bytes(data[: _SIZE.size], "little"), memoryview(bytearray(data[_SIZE.size :]))
         try:
-            return bytes(packers.unpack(Packed(packer, body), size, 1, buffers))
+            return bytes(codecs.unpack(Packed(packer, body), size, Context(1, buffers)))
         except ese.DamagedFile:
             return None
 

@@ -15,11 +15,10 @@ from ese.container.frames import Content, Frame, build_frame, unpad_frame, unsea
 from ese.container.layout import LABEL_BYTES, TAG_BYTES, Head, Header
 from ese.container.public import PublicFile, PublicString
 from ese.errors import Error
-from ese.kinds.fastq import SNIFF_BYTES
 from ese.options import Options
 from ese.pipeline.chunks import Chunk
 from ese.pipeline.leasing import Outline
-from ese.pipeline.packing import ChunkPacker, unpack_chunk
+from ese.pipeline.packing import SNIFF_BYTES, ChunkPacker, unpack_chunk
 from ese.pool import LocatedKey
 from ese.schemes import public_bytes
 from ese.storage.files import file_errors, sync

@@ -5,15 +5,16 @@ from typing import NamedTuple
 
 import xxhash
 
-from ese import _kernels, packers
+from ese import _kernels
 from ese.container.frames import Content
+from ese.content import recognise
+from ese.content.codecs import Context, Packed, Packer, unpack
+from ese.content.kind import Examined, Kind
+from ese.content.reads import SNIFF_BYTES as SNIFF_BYTES
 from ese.errors import DamagedFile
-from ese.estimators.credit import Assessment, assess, take_on_trust
+from ese.estimators.credit import Assessment, as_asserted, assess
 from ese.estimators.repeats import opening_of
-from ese.kinds import recognise
-from ese.kinds.interface import Context, Examined, Kind
 from ese.options import Options
-from ese.packers import Packed, Packer
 from ese.pipeline.chunks import Chunk
 from ese.system.memory import Buffers
 
@@ -36,12 +37,9 @@ class ChunkPacker:
     def __init__(self, options: Options, buffers: Buffers) -> None:
         self._options = options
         asserted = options.asserted_bits(options.chunk) > 0
-        self._job = Context(
-            options.threads,
-            buffers,
-            assess=options.entropy is None or asserted,
-            assess_general=options.credit_general or asserted,
-        )
+        self._context = Context(options.threads or _kernels.default_threads(), buffers)
+        self._assesses = options.entropy is None or asserted
+        self._credit_general = options.credit_general or asserted
         self._kind: Kind | None = None
         self._offset = 0
 
@@ -52,8 +50,7 @@ class ChunkPacker:
         """
         position, self._offset = 0, offset
         for data in earlier:
-            self._kind = self._kind or recognise(data, self._job)
-            if self._kind.skim(data, position):
+            if self._kind_of(data).skim(data, position):
                 break
             position += len(data)
         return not (self._options.entropy is None and self._kind and self._kind.in_order)
@@ -62,8 +59,7 @@ class ChunkPacker:
         examined = Examined(Packed(Packer.STORED, chunk.data))
         # An estimate needs the packed size even if the chunk is stored as it is.
         if self._options.entropy is None or not self._options.no_pack:
-            self._kind = self._kind or recognise(chunk.data, self._job)
-            examined = self._kind.examine(chunk.data, self._offset, chunk.last)
+            examined = self._kind_of(chunk.data).examine(chunk.data, self._offset, chunk.last)
         staged = _Staged(chunk, examined, first=self._offset == 0)
         self._offset += len(chunk.data)
         return staged
@@ -75,19 +71,18 @@ class ChunkPacker:
         content = self.content(staged)
 
         if options.entropy is not None:
-            assessment = take_on_trust(options.asserted_bits(len(content.packed)), evidence)
+            assessment = as_asserted(options.asserted_bits(len(content.packed)), evidence)
         else:
             outside = [command.on(evidence.material, chunk.data) for command in options.estimators]
-            threads = options.threads or _kernels.default_threads()
             assessment = assess(
-                evidence, len(shortest.data), options.margin, options.profile, outside, threads
+                evidence, len(shortest.data), options.margin, options.profile, outside, self._context.threads
             )
-        if first and self._job.assess and (assessment.entropy_bits or not chunk.last):
+        if first and self._assesses and (assessment.entropy_bits or not chunk.last):
             assessment = assessment._replace(opening=opening_of(chunk.data))
 
         unused = shortest.data if options.no_pack else chunk.data
         if unused is not content.packed:
-            self._job.buffers.give_back(unused)
+            self._context.buffers.give_back(unused)
         return PackedChunk(content, assessment, chunk.last)
 
     def content(self, staged: _Staged) -> Content:
@@ -95,10 +90,15 @@ class ChunkPacker:
         kept = Packed(Packer.STORED, chunk.data) if self._options.no_pack else shortest
         return Content(kept.data, kept.packer, len(chunk.data), _checksum(chunk.data))
 
+    def _kind_of(self, start: memoryview) -> Kind:
+        self._kind = self._kind or recognise(start, self._context, self._assesses, self._credit_general)
+        return self._kind
+
 
 def unpack_chunk(content: Content, threads: int | None, buffers: Buffers) -> memoryview:
     """The source bytes, checked. This uses up the content's buffer."""
-    chunk = packers.unpack(Packed(content.packer, content.packed), content.source_bytes, threads, buffers)
+    context = Context(threads or _kernels.default_threads(), buffers)
+    chunk = unpack(Packed(content.packer, content.packed), content.source_bytes, context)
     if len(chunk) != content.source_bytes or _checksum(chunk) != content.checksum:
         raise DamagedFile("its checksum is wrong; the pool's key may be corrupt, so try a backup of the pool")
     return chunk

@@ -60,6 +60,7 @@ class Buffers:
 _M_ARENA_MAX = -8  # from glibc's malloc.h
 _NEAR_BYTES = 64 << 20  # more than any library maps at once
 _NUMPY_BYTES = 96 << 20
+_CODEC_BYTES = 16 << 20
 _USUAL_STACK_BYTES = 8 << 20
 _THREAD_START_BYTES = 4 << 20
 
@@ -104,6 +105,15 @@ def check_room_for_numpy() -> None:
     """Its OpenBLAS ends the process if it loads without room for its buffers."""
     if "numpy" not in sys.modules:
         check_room(_NUMPY_BYTES)
+
+
+def load_codecs(*functions: str) -> None:
+    """Call on import, which a fork waits for: `imagecodecs` loads under a lock that a fork would copy."""
+    import imagecodecs
+
+    for name in functions:
+        check_room(_CODEC_BYTES)  # it would hide the failure, and never try again
+        getattr(imagecodecs, name)
 
 
 def is_shortage(error: BaseException | None) -> bool:

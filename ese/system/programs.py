@@ -1,4 +1,4 @@
-"""Starts other programs, so that a fork of this process neither holds them up nor disturbs them."""
+"""Starts other programs, so that a fork of this process neither blocks nor disturbs them."""
 
 import subprocess
 from collections.abc import Sequence
@@ -18,7 +18,8 @@ def start_piped(words: Sequence[StrPath], **options: Any) -> "subprocess.Popen[b
 
 
 def _disown(process: Any) -> None:
-    # From beneath, since a buffer may be locked, or hold bytes that the parent will send.
+    """Runs in a fork, where the program still belongs to the parent."""
+    # Close the raw files, since their buffers may be locked, or hold bytes that the parent will send.
     process.stdin.raw.close()
     process.stdout.raw.close()
-    process.returncode = 0  # not ours to wait for, kill or warn of
+    process.returncode = 0  # so that Popen does not wait for it, kill it or warn of it

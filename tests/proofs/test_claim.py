@@ -16,9 +16,9 @@ import pytest
 
 import ese
 from ese import limits, schemes
+from ese.content.codecs import Packer
 from ese.gf2 import Field
 from ese.options import PUBLIC_STRING, SCHEMES, SMALL_BIAS
-from ese.packers import Packer
 from toy_fields import (
     TINY_MODULI,
     ciphertexts,

@@ -2,9 +2,11 @@
 
 from io import BytesIO
 
+import imagecodecs
 import numpy as np
-from pydicom import Dataset, FileMetaDataset, dcmwrite, uid
+from pydicom import Dataset, FileMetaDataset, dcmread, dcmwrite, uid
 from pydicom.encaps import encapsulate
+from pydicom.pixels.encoders import RLELosslessEncoder
 
 
 def picture(rows=160, columns=256, bits=12, seed=0):
@@ -45,3 +47,12 @@ def dicom(frames, syntax=uid.ExplicitVRLittleEndian, streams=None, fragments=1, 
     file = BytesIO()
     dcmwrite(file, data, enforce_file_format=True)
     return file.getvalue()
+
+
+def j2k(pixels, **options):
+    return imagecodecs.jpeg2k_encode(pixels, codecformat="j2k", **{"reversible": True, **options})
+
+
+def rle(pixels):
+    dataset = dcmread(BytesIO(dicom([pixels], PlanarConfiguration=0)))
+    return RLELosslessEncoder.encode(dataset, encoding_plugin="pydicom")

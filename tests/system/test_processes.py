@@ -18,9 +18,10 @@ from pydicom import uid
 import ese
 from dicom_samples import dicom, picture
 from ese import cli
-from ese.kinds import dicom_frames
-from ese.packers import zstd
-from ese.system.memory import is_shortage
+from ese.content import zstd
+from ese.content.codecs import Context
+from ese.content.dicom import frames as dicom_frames
+from ese.system.memory import Buffers, is_shortage
 from samples import fastq, noise
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits and devices")
@@ -74,7 +75,7 @@ def one_line(done):
     return line
 
 
-@pytest.mark.parametrize("module", ["ese.api", "ese.packers.zstd"])
+@pytest.mark.parametrize("module", ["ese.api", "ese.content.zstd"])
 def test_a_fork_waits_for_an_import_in_another_thread(script, module):
     script(f"""
         inside, forking = threading.Event(), threading.Event()
@@ -213,7 +214,9 @@ def test_a_shortage_while_unpacking_is_not_damage(monkeypatch):
 
     monkeypatch.setattr(zstandard, "frame_content_size", fail)
     with pytest.raises(MemoryError):
-        zstd.unpack_into(memoryview(zstandard.compress(b"a")), memoryview(bytearray(1)))
+        zstd.unpack_into(
+            memoryview(zstandard.compress(b"a")), memoryview(bytearray(1)), Context(1, Buffers())
+        )
 
 
 def test_a_shortage_while_inflating_is_not_damage(monkeypatch, tmp_path):

@@ -1,9 +1,8 @@
-"""The general packer: one Zstandard frame (RFC 8878)."""
+"""The general codec: one Zstandard frame (RFC 8878)."""
 
 import zstandard
 
-from ese import _kernels
-from ese.errors import DamagedFile
+from ese.content.codecs import Context, damaged
 from ese.limits import MAX_CHUNK_BYTES
 from ese.system.memory import allocate, memory_errors
 from ese.system.threads import slices
@@ -14,7 +13,7 @@ _BLOCK_HEADER_BYTES, _CHECKSUM_BYTES, _RUN_BLOCK = 3, 4, 1
 
 
 @memory_errors()
-def pack_into(chunk: memoryview, room: memoryview, threads: int | None) -> int:
+def pack_into(chunk: memoryview, room: memoryview, context: Context) -> int:
     """Returns the packed size, or the size of `room` if that is too small."""
     # The window spans the chunk, since a repeat that is not packed away is paid for in key.
     window_log = max(zstandard.WINDOWLOG_MIN, (len(chunk) - 1).bit_length())
@@ -23,7 +22,7 @@ def pack_into(chunk: memoryview, room: memoryview, threads: int | None) -> int:
         window_log=window_log,
         enable_ldm=int(window_log > _LEVEL_WINDOW_LOG),
         write_content_size=1,
-        threads=threads or _kernels.default_threads(),  # any count but 0 gives the same bytes
+        threads=context.threads,  # any count but 0 gives the same bytes
     )
     packed = zstandard.ZstdCompressor(compression_params=parameters).stream_reader(chunk, size=len(chunk))
     size = 0
@@ -37,13 +36,13 @@ def pack_into(chunk: memoryview, room: memoryview, threads: int | None) -> int:
     return size
 
 
-def pack(data: memoryview, threads: int | None) -> memoryview:
-    """A frame, even if it is the longer."""
+def pack(data: memoryview, context: Context) -> memoryview:
+    """A frame, even if it is longer than the data."""
     room = allocate(len(data) + len(data) // 128 + 1024)  # above Zstandard's worst case
-    return room[: pack_into(data, room, threads)]
+    return room[: pack_into(data, room, context)]
 
 
-def unpack_into(packed: memoryview, chunk: memoryview) -> None:
+def unpack_into(packed: memoryview, chunk: memoryview, context: Context) -> None:
     # In bytes, though the library's docs say kibibytes. Its default refuses a window over 128 MiB.
     decompressor = zstandard.ZstdDecompressor(max_window_size=MAX_CHUNK_BYTES)
     try:
@@ -68,8 +67,3 @@ def _is_one_frame(packed: memoryview) -> bool:
         last, kind, size = bool(block & 1), block >> 1 & 3, block >> 3
         at += _BLOCK_HEADER_BYTES + (1 if kind == _RUN_BLOCK else size)
     return last and at + _CHECKSUM_BYTES * zstandard.get_frame_parameters(packed).has_checksum == len(packed)
-
-
-def damaged() -> DamagedFile:
-    """What any packer raises for a body that it cannot unpack."""
-    return DamagedFile("it does not unpack; the pool's key may be corrupt, so try a backup of the pool")

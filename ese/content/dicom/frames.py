@@ -13,10 +13,11 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+from pydicom import uid
 
-from ese.kinds.dicom_header import DAMAGED, LOSSY, Image, Unusable
+from ese.content.dicom.header import DAMAGED, LOSSY, PixelData, Unusable
+from ese.content.image import Array
 from ese.limits import MAX_DICOM_ELEMENTS, decoder_memory_bytes, decoder_seconds
-from ese.packers.dicom_pixels import Array
 from ese.system.forks import after_fork
 from ese.system.memory import memory_cap
 from ese.system.programs import start_piped
@@ -25,17 +26,13 @@ from ese.system.threads import on_stop
 _ITEM, _END = b"\xfe\xff\x00\xe0", b"\xfe\xff\xdd\xe0"
 _ITEM_HEADER = struct.Struct("<4sI")
 
-_CODECS = {
-    f"1.2.840.10008.1.2.{ending}": codec
-    for codec, endings in {
-        "RLE": ["5"],
-        "JPEG": ["4.57", "4.70"],
-        "JPEG-LS": ["4.80", "4.81"],
-        "JPEG 2000": ["4.90", "4.91", "4.92", "4.93", "4.201", "4.202", "4.203"],
-    }.items()
-    for ending in endings
+_CODECS: dict[str, str] = {
+    uid.RLELossless: "RLE",
+    **dict.fromkeys([uid.JPEGLossless, uid.JPEGLosslessSV1], "JPEG"),
+    **dict.fromkeys(uid.JPEGLSTransferSyntaxes, "JPEG-LS"),
+    **dict.fromkeys(uid.JPEG2000TransferSyntaxes, "JPEG 2000"),
 }
-_MAY_BE_CUT = (".91", ".93", ".203")
+_MAY_BE_CUT = (uid.JPEG2000, uid.JPEG2000MC, uid.HTJ2K)  # these allow a reversible stream to be truncated
 
 _J2K_START = b"\xff\x4f\xff\x51"
 _OPENINGS = {
@@ -44,7 +41,8 @@ _OPENINGS = {
     "JPEG-LS": rb"\xff\xd8\xff",
     "JPEG 2000": _J2K_START + rb"|\0\0\0\x0cjP  ",
 }
-_SOF_LOSSLESS, _SOF_LS, _SOS, _COD, _COC, _SOT = 0xC3, 0xF7, 0xDA, 0x52, 0x53, 0x90
+_SOF_LOSSLESS, _SOF_LS, _SOS, _SOT = 0xC3, 0xF7, 0xDA, 0x90
+_WAVELET_AT = {0x52: 9, 0x53: 6}  # the byte of a COD or COC segment that is 1 for the reversible wavelet
 
 _NOT_STARTED = "the process that decodes its image could not be started"
 _NOT_CONFINED = "the process that decodes its image could not be confined (is libseccomp installed?)"
@@ -57,7 +55,7 @@ _INHERITED = re.compile(
 )
 
 
-def codestreams(image: Image, data: memoryview, last: bool) -> Iterator[bytes]:
+def codestreams(image: PixelData, data: memoryview, last: bool) -> Iterator[bytes]:
     """The frames that start and end in `data`, which is any part of the file from the pixel data on."""
     if image.syntax not in _CODECS:
         raise Unusable(DAMAGED)
@@ -85,7 +83,7 @@ def codestreams(image: Image, data: memoryview, last: bool) -> Iterator[bytes]:
     raise Unusable(DAMAGED)
 
 
-def decode(image: Image, stream: bytes) -> Array:
+def decode(image: PixelData, stream: bytes) -> Array:
     """Unsigned samples, by colour, row and column."""
     codec = _CODECS[image.syntax]
     try:
@@ -95,19 +93,19 @@ def decode(image: Image, stream: bytes) -> Array:
         raise Unusable(DAMAGED) from None
     sample = f"<u{image.sample_bytes}"
     memory = decoder_memory_bytes(image.frame_bytes) + len(stream)
-    job = {
+    request = {
         "codec": codec,
         "length": len(stream),
         "shape": (image.rows, image.columns, image.colours),
         "sample": sample,
-        "may_be_cut": image.syntax.endswith(_MAY_BE_CUT),
+        "may_be_cut": image.syntax in _MAY_BE_CUT,
         "memory": memory,
         "seconds": decoder_seconds(image.frame_bytes),
     }
     try:
-        reply = _child.ask(json.dumps(job).encode() + b"\n" + stream, 1 + image.frame_bytes)
+        reply = _child.ask(json.dumps(request).encode() + b"\n" + stream, 1 + image.frame_bytes)
     except Unusable:
-        # A failure shows damage only if the decoder had all that a sound frame can need.
+        # Blame the image only if the decoder had all the memory that a valid frame can need.
         if (cap := memory_cap()) is not None and cap < memory:
             raise Unusable(_NO_MEMORY) from None
         raise
@@ -122,9 +120,7 @@ def _is_reversible(codec: str, stream: bytes) -> bool:
         return True
     if codec == "JPEG 2000":
         segments = list(_segments(stream, stream.index(_J2K_START), _SOT))
-        return all(
-            body[{_COD: 9, _COC: 6}[marker]] == 1 for marker, body in segments if marker in (_COD, _COC)
-        )
+        return all(body[_WAVELET_AT[marker]] == 1 for marker, body in segments if marker in _WAVELET_AT)
     headers = dict(_segments(stream, 0, _SOS))
     tolerance, _, dropped_bits = headers[_SOS][-3:]
     return not dropped_bits and (_SOF_LOSSLESS in headers or (_SOF_LS in headers and not tolerance))
@@ -148,7 +144,7 @@ def _segments(stream: bytes, start: int, final: int) -> Iterator[tuple[int, byte
 
 
 class _Child:
-    """Started when first needed, and kept for later frames and files unless it fails."""
+    """Runs decoder.py from when it is first needed, for later frames and files too, unless it fails."""
 
     def __init__(self) -> None:
         self.forget()
@@ -189,7 +185,7 @@ class _Child:
 def _start() -> "subprocess.Popen[bytes]":
     inherited = {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)}
     return start_piped(
-        [sys.executable, "-P", Path(__file__).with_name("dicom_child.py")],
+        [sys.executable, "-P", Path(__file__).with_name("decoder.py")],
         env={**inherited, "OPENBLAS_NUM_THREADS": "1"},  # each of its threads reserves memory
         start_new_session=True,  # Ctrl-C is for the parent
     )

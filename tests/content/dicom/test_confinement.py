@@ -6,19 +6,16 @@ import os
 import socket
 import subprocess
 import sys
-from io import BytesIO
 from pathlib import Path
 
 import imagecodecs
 import numpy as np
-import pydicom
 import pytest
 from pydicom import uid
-from pydicom.pixels.encoders import RLELosslessEncoder
 
-from dicom_samples import colour_picture, dicom, picture
-from ese.kinds import dicom_frames
-from ese.kinds.dicom_header import HeaderReader, Unusable
+from dicom_samples import colour_picture, dicom, j2k, picture, rle
+from ese.content.dicom import frames as dicom_frames
+from ese.content.dicom.header import HeaderReader, Unusable
 
 pytestmark = [
     pytest.mark.skipif(
@@ -98,15 +95,6 @@ def decoded(pixels=GREY, syntax=uid.JPEGLSLossless, encode=imagecodecs.jpegls_en
     return np.moveaxis(dicom_frames.decode(image, stream), 0, -1).reshape(pixels.shape)
 
 
-def j2k(pixels):
-    return imagecodecs.jpeg2k_encode(pixels, codecformat="j2k", reversible=True)
-
-
-def rle(pixels):
-    dataset = pydicom.dcmread(BytesIO(dicom([pixels], PlanarConfiguration=0)))
-    return RLELosslessEncoder.encode(dataset, encoding_plugin="pydicom")
-
-
 def lossless_jpeg(pixels):
     space = "RGB" if pixels.ndim == 3 else "GRAYSCALE"
     return imagecodecs.jpeg8_encode(
@@ -129,7 +117,7 @@ def test_what_works_without_confinement_fails_with_it(tmp_path, monkeypatch, con
         socket.create_server("socket", family=socket.AF_UNIX),
     ):
         udp.bind(tcp.getsockname())
-        script = str(Path(dicom_frames.__file__).with_name("dicom_child.py"))
+        script = str(Path(dicom_frames.__file__).with_name("decoder.py"))
         task = json.dumps([script, confined, FORBIDDEN, tcp.getsockname()[1], os.getpid()])
         output = subprocess.check_output([sys.executable, "-c", PROBE, task], timeout=60)
     expected = errno.EPERM if confined else 0

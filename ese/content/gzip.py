@@ -5,10 +5,11 @@ from contextlib import suppress
 
 from zlib_ng import zlib_ng  # ISA-L is faster still, but refuses a header that arrives in pieces
 
-from ese import _codecs, packers
+from ese import _codecs
+from ese.content import reads
+from ese.content.codecs import Context
+from ese.content.kind import Examined, Kind
 from ese.estimators.interface import Evidence, refusal
-from ese.kinds import fastq
-from ese.kinds.interface import Context, Examined
 from ese.limits import MAX_GZIP_EXPANSION
 from ese.system.memory import check_not_zlib_shortage
 from ese.system.threads import slices
@@ -34,7 +35,7 @@ class _Inflater:
 
     def __init__(self) -> None:
         self._member = zlib_ng.decompressobj(_GZIP_ONLY)
-        self._allowance = fastq.SNIFF_BYTES
+        self._allowance = reads.SNIFF_BYTES
         self.between_members = True
 
     def inflate(self, data: memoryview) -> Iterator[bytes]:
@@ -56,51 +57,44 @@ class _Inflater:
                     raise _Refused(*_TOO_DENSE)
 
 
-def recognise(start: memoryview, job: Context) -> "GzippedFastq | None":
-    if bytes(start[:3]) != b"\x1f\x8b\x08":
-        return None
+def unzipped_start(start: memoryview) -> memoryview:
+    """Enough of the content to recognise it. It is empty if the file is not gzip."""
     content = bytearray()
-    with suppress(_Refused):
-        for piece in _Inflater().inflate(start[: fastq.SNIFF_BYTES]):
-            content += piece
-            if len(content) >= fastq.SNIFF_BYTES:
-                break
-    start = memoryview(content)
-    return GzippedFastq(job) if fastq.is_fastq(start) and fastq.may_earn(start, job) else None
+    if bytes(start[:3]) == b"\x1f\x8b\x08":
+        with suppress(_Refused):
+            for piece in _Inflater().inflate(start[: reads.SNIFF_BYTES]):
+                content += piece
+                if len(content) >= reads.SNIFF_BYTES:
+                    break
+    return memoryview(content)
 
 
-class GzippedFastq:
+class GzippedFastq(Kind):
     in_order = True
 
-    def __init__(self, job: Context) -> None:
-        self._job = job
+    def __init__(self, context: Context, refusal: Evidence | None) -> None:
+        super().__init__(context, refusal)
         self._inflater = _Inflater()
-        self._refusal: Evidence | None = None
         self._advice: str | None = None
 
-    def skim(self, data: memoryview, offset: int) -> bool:
-        return True
-
     def examine(self, chunk: memoryview, offset: int, last: bool) -> Examined:
-        packed = packers.pack(chunk, self._job.threads, self._job.buffers)
-        return Examined(packed, self._evidence(chunk, offset, last)) if self._job.assess else Examined(packed)
+        packed = self._pack_general(chunk)
+        try:
+            return Examined(packed, self._refusal or self._evidence(chunk, offset, last))
+        except _Refused as refused:
+            self._refusal = refusal("fastq", *refused.args)
+            return Examined(packed, self._refusal)
 
     def _evidence(self, chunk: memoryview, offset: int, last: bool) -> Evidence:
         from ese.estimators.qualities import long_range_size
 
-        if self._refusal is None:
-            try:
-                scores, sample, content_bytes = self._read(chunk)
-                if last and not self._inflater.between_members:
-                    raise _Refused(*_DAMAGED)
-            except _Refused as refused:
-                self._refusal = refusal("fastq", *refused.args)
-            else:
-                if offset == 0 and len(sample) >= _LEAST_SAMPLE_BYTES:
-                    self._advice = self._advise(sample, len(chunk) * len(sample) / content_bytes)
-                sizes = {"as received": len(chunk), "zstd": long_range_size(scores, self._job.threads)}
-                return fastq.evidence(scores, sizes, self._advice)
-        return self._refusal
+        scores, sample, content_bytes = self._read(chunk)
+        if last and not self._inflater.between_members:
+            raise _Refused(*_DAMAGED)
+        if offset == 0 and len(sample) >= _LEAST_SAMPLE_BYTES:
+            self._advice = self._advise(sample, len(chunk) * len(sample) / content_bytes)
+        sizes = {"as received": len(chunk), "zstd": long_range_size(scores, self._context.threads)}
+        return reads.evidence(scores, sizes, self._advice)
 
     def _read(self, chunk: memoryview) -> tuple[bytes, bytes, int]:
         """The chunk's scores, the start of its content, and the size of all its content.
@@ -124,12 +118,12 @@ class GzippedFastq:
         return b"".join(found), bytes(sample), content_bytes
 
     def _advise(self, sample: bytes, zipped_bytes: float) -> str | None:
+        from ese.content.reads import codec
         from ese.estimators.qualities import MARGIN
-        from ese.packers.fastq import pack
 
-        (block,) = pack(memoryview(sample), 1, self._job.buffers)
-        credit = float(1 - MARGIN) * block.packed_scores
-        saved = zipped_bytes - len(block.packed)
+        packed = codec.pack(memoryview(sample), self._context)
+        credit = float(1 - MARGIN) * packed.packed_scores
+        saved = zipped_bytes - len(packed.data)
         if saved <= _SAVING_WORTH_A_NOTE * abs(zipped_bytes - credit):
             return None
         return (

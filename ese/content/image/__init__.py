@@ -1,6 +1,7 @@
-"""Turns raw pixel bytes into planes of small numbers that an image codec does well on, and back."""
+"""Pixels, in any file format: turns their bytes into planes of small numbers for a codec, and back."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,6 +57,22 @@ class Depth(NamedTuple):
         return levels
 
 
+@dataclass(frozen=True)
+class Image:
+    """What each frame of an image is like."""
+
+    rows: int
+    columns: int
+    colours: int
+    sample_bytes: int
+    depth: Depth
+    varied: bool  # it may hold text and drawings, so a small sample says little of it
+
+    @property
+    def frame_bytes(self) -> int:
+        return self.rows * self.columns * self.colours * self.sample_bytes
+
+
 class Ranked(NamedTuple):
     """Samples as `table[ranks] ^ stray`."""
 
@@ -89,34 +106,6 @@ def look_up(table: Array, indexes: Array) -> Array:
     for source, target in zip(_steps(indexes), _steps(values), strict=True):
         target[:] = table.take(source)
     return values
-
-
-def subtract_green(planes: Array) -> Array:
-    """The reversible colour transform. Differences wrap around, and are centred so that few do."""
-    result = planes.copy()
-    result[::2] -= planes[1] ^ _middle(planes)
-    return result
-
-
-def add_green(planes: Array) -> None:
-    planes[::2] += planes[1] ^ _middle(planes)
-
-
-def subtract_above(planes: Array) -> Array:
-    """Each row less the one above. It helps on images that were smoothed or enlarged, as MR often is."""
-    result = planes.copy()
-    result[:, 1:] -= planes[:, :-1]
-    result ^= _middle(planes)
-    return result
-
-
-def add_above(planes: Array) -> None:
-    planes ^= _middle(planes)
-    planes.cumsum(axis=1, dtype=planes.dtype, out=planes)
-
-
-def _middle(planes: Array) -> int:
-    return 1 << (8 * planes.itemsize - 1)
 
 
 def _steps(array: Array) -> Iterator[Array]:

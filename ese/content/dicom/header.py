@@ -7,13 +7,17 @@ and sequences are walked here without recursion.
 import re
 import struct
 from collections.abc import Generator
+from dataclasses import dataclass
 from io import BytesIO
 from typing import NamedTuple
 
+from pydicom import uid
+from pydicom.datadict import dictionary_has_tag
 from pydicom.filereader import data_element_generator
+from pydicom.tag import ItemTag, Tag
 
+from ese.content.image import Depth, Image
 from ese.limits import MAX_DICOM_ELEMENTS, MAX_DICOM_NESTING, MAX_IMAGE_BYTES
-from ese.packers.dicom_pixels import Depth
 
 LOSSY = "its image was once lossy-compressed"
 DAMAGED = "its image is damaged, or coded in a way that ese cannot read"
@@ -24,51 +28,25 @@ _ELEMENT_BYTES = 12  # the longest tag, VR and length
 _VALUE_BYTES = 1024  # the longest value that matters here
 _UNDEFINED = 0xFFFFFFFF
 
-_ITEM_GROUP, _ITEM = 0xFFFE, 0xFFFEE000
-_META_GROUP = 0x0002
-_SYNTAX, _MODALITY, _DERIVATION, _PIXEL_DATA = 0x00020010, 0x00080060, 0x00082111, 0x7FE00010
-_COLOURS, _PHOTOMETRIC, _PLANAR, _FRAMES = 0x00280002, 0x00280004, 0x00280006, 0x00280008
-_ROWS, _COLUMNS = 0x00280010, 0x00280011
-_ALLOCATED, _STORED, _HIGH_BIT, _SIGNED = 0x00280100, 0x00280101, 0x00280102, 0x00280103
-_LOSSY, _LOSSY_RATIO, _LOSSY_METHOD = 0x00282110, 0x00282112, 0x00282114
-_WANTED = {
-    _SYNTAX,
-    _MODALITY,
-    _DERIVATION,
-    _LOSSY,
-    _LOSSY_RATIO,
-    _LOSSY_METHOD,
-    *range(_COLOURS, _SIGNED + 1),
-}
+_PIXEL_DATA, _META_GROUP, _ITEM_GROUP = int(Tag("PixelData")), 0x0002, ItemTag.group
 
-_STANDARD = "1.2.840.10008.1.2"
-_BIG_ENDIAN, _DEFLATED = f"{_STANDARD}.2", f"{_STANDARD}.1.99"
-# Lossy JPEG processes, and video.
-_LOSSY_SYNTAX = re.compile(re.escape(_STANDARD) + r"\.4\.(5[0-69]|6[0-4]|10\d(\.1)?|111)")
-_LOSSY_WORDS = re.compile(rb"lossy|irreversible", re.IGNORECASE)
-_LOSSY_PHOTOMETRIC = re.compile(rb"_42[02]|_ICT")  # colour was subsampled or rounded
+# Lossy JPEG processes, and video. pydicom has no list of these that includes the retired ones.
+_LOSSY_SYNTAX = re.compile(r"1\.2\.840\.10008\.1\.2\.4\.(5[0-69]|6[0-4]|10\d(\.1)?|111)")
+_LOSSY_WORDS = re.compile("lossy|irreversible", re.IGNORECASE | re.ASCII)
+_LOSSY_PHOTOMETRIC = re.compile("_42[02]|_ICT")  # colour was subsampled or rounded
 
 
-class Image(NamedTuple):
-    """All that a chunk needs to know of its file."""
+@dataclass(frozen=True)
+class PixelData(Image):
+    """An image, and how its file stores it."""
 
     syntax: str
-    start: int  # of the pixel data's value, in the file
+    start: int  # of the element's value, in the file
     length: int | None  # None if the pixels are compressed
     frames: int
-    rows: int
-    columns: int
-    colours: int
     planar: bool
-    sample_bytes: int
     swapped: bool
-    depth: Depth
     lossy: bool
-    varied: bool  # in colour, or 8-bit and not a radiograph, CT or MR: it may hold text and drawings
-
-    @property
-    def frame_bytes(self) -> int:
-        return self.rows * self.columns * self.colours * self.sample_bytes
 
     @property
     def stop(self) -> int:
@@ -83,7 +61,7 @@ class Deflated(NamedTuple):
 
 
 class Unusable(Exception):
-    """There is no image that can earn credit. The message is fit to show: it holds nothing from the file."""
+    """There is no image that can earn credit. The message is safe to show: it holds nothing from the file."""
 
 
 class _Element(NamedTuple):
@@ -102,7 +80,7 @@ class HeaderReader:
         self._tail = b""
         self._offset = 0
 
-    def feed(self, data: memoryview, last: bool) -> Image | Deflated | None:
+    def feed(self, data: memoryview, last: bool) -> PixelData | Deflated | None:
         """None means that more is needed."""
         try:
             while last or self._wanted.stop <= self._offset + len(data):
@@ -110,15 +88,15 @@ class HeaderReader:
                 earlier = self._tail[start:][: stop - start] if start < 0 else b""
                 self._wanted = self._walk.send(earlier + data[max(start, 0) : max(stop, 0)])
         except StopIteration as end:
-            found: Image | Deflated = end.value
+            found: PixelData | Deflated = end.value
             return found
         self._tail = (self._tail + data[-2 * _VALUE_BYTES :])[-2 * _VALUE_BYTES :]
         self._offset += len(data)
         return None
 
 
-def _walk() -> Generator[range, bytes, Image | Deflated]:
-    """Yields the places that it wants to read, and is sent their bytes."""
+def _walk() -> Generator[range, bytes, PixelData | Deflated]:
+    """Yields the ranges of the file that it needs, and is sent their bytes."""
     opening = yield range(_PREAMBLE_BYTES + 4)
     position = len(opening) if opening[_PREAMBLE_BYTES:] == b"DICM" else 4 * opening.startswith(b"DICM")
     values: dict[int, bytes] = {}
@@ -131,19 +109,18 @@ def _walk() -> Generator[range, bytes, Image | Deflated]:
             raise Unusable(_NO_IMAGE)
         if in_meta:
             in_meta = int.from_bytes(data[:2], "little") == _META_GROUP
-            if not in_meta and _text(values, _SYNTAX) == _DEFLATED:
+            syntax = _text(values, "TransferSyntaxUID")
+            if not in_meta and syntax == uid.DeflatedExplicitVRLittleEndian:
                 return Deflated(position)
             # Writers get the transfer syntax wrong, or leave it out, so the bytes decide.
             implicit = not (data[4:6].isalpha() and data[4:6].isupper())
-            little = implicit or not (
-                data[0] == 0 and (data[1] != 0 or _text(values, _SYNTAX) == _BIG_ENDIAN)
-            )
+            little = implicit or not (data[0] == 0 and (data[1] != 0 or syntax == uid.ExplicitVRBigEndian))
 
         element = _element(data, implicit, little)
         position += element.header_bytes
         if element.tag == _PIXEL_DATA and not nesting:
             return _image(values, element, position, little)
-        if element.tag >> 16 == _ITEM_GROUP and element.tag != _ITEM:
+        if element.tag >> 16 == _ITEM_GROUP and element.tag != ItemTag:
             implicit = nesting.pop() if nesting else implicit
         elif element.length == _UNDEFINED:
             nesting.append(implicit)
@@ -151,7 +128,7 @@ def _walk() -> Generator[range, bytes, Image | Deflated]:
             if len(nesting) > 2 * MAX_DICOM_NESTING:
                 raise Unusable(f"its sequences nest more than {MAX_DICOM_NESTING} deep")
         else:
-            if not nesting and element.tag in _WANTED:
+            if not nesting and dictionary_has_tag(element.tag):
                 values[element.tag] = yield range(position, position + min(element.length, _VALUE_BYTES))
             position += element.length
     raise Unusable(f"its header has more than {MAX_DICOM_ELEMENTS:,} elements")
@@ -173,37 +150,40 @@ def _element(data: bytes, implicit: bool, little: bool) -> _Element:
     return found[0]
 
 
-def _text(values: dict[int, bytes], tag: int) -> str:
-    return values.get(tag, b"").strip(b" \0").decode("latin-1")
+def _text(values: dict[int, bytes], keyword: str) -> str:
+    return values.get(Tag(keyword), b"").strip(b" \0").decode("latin-1")
 
 
-def _image(values: dict[int, bytes], pixels: _Element, start: int, little: bool) -> Image:
-    def number(tag: int, default: int = 0) -> int:
-        return int.from_bytes(values[tag][:2], "little" if little else "big") if values.get(tag) else default
+def _image(values: dict[int, bytes], pixels: _Element, start: int, little: bool) -> PixelData:
+    def number(keyword: str, default: int = 0) -> int:
+        value = values.get(Tag(keyword))
+        return int.from_bytes(value[:2], "little" if little else "big") if value else default
 
-    allocated = number(_ALLOCATED)
+    allocated = number("BitsAllocated")
     if allocated not in (8, 16):
         raise Unusable(_NO_IMAGE)
-    stored = number(_STORED, allocated)
-    shift = number(_HIGH_BIT, stored - 1) + 1 - stored
+    stored = number("BitsStored", allocated)
+    shift = number("HighBit", stored - 1) + 1 - stored
     if stored == 0 or not 0 <= shift <= allocated - stored:
         stored, shift = allocated, 0
-    frames = _text(values, _FRAMES).removeprefix("+") or "1"
-    colour = number(_COLOURS) == 3 or _text(values, _PHOTOMETRIC).startswith("PALETTE")
-    image = Image(
-        syntax=_text(values, _SYNTAX),
+    frames = _text(values, "NumberOfFrames").removeprefix("+") or "1"
+    colours = number("SamplesPerPixel", 1)
+    in_colour = colours == 3 or _text(values, "PhotometricInterpretation").startswith("PALETTE")
+    radiology = _text(values, "Modality") in ("CR", "DX", "MG", "CT", "MR")
+    image = PixelData(
+        syntax=_text(values, "TransferSyntaxUID"),
         start=start,
         length=None if pixels.length == _UNDEFINED else pixels.length,
         frames=max(int(frames), 1) if re.fullmatch(r"[0-9]{1,12}", frames) else 0,
-        rows=number(_ROWS),
-        columns=number(_COLUMNS),
-        colours=number(_COLOURS, 1),
-        planar=number(_PLANAR) == 1 and number(_COLOURS) == 3,
+        rows=number("Rows"),
+        columns=number("Columns"),
+        colours=colours,
+        planar=number("PlanarConfiguration") == 1 and colours == 3,
         sample_bytes=allocated // 8,
         swapped=not little and (allocated == 16 or pixels.vr == "OW"),
-        depth=Depth(stored, shift, number(_SIGNED) == 1),
+        depth=Depth(stored, shift, number("PixelRepresentation") == 1),
         lossy=_was_lossy(values),
-        varied=colour or (allocated == 8 and _text(values, _MODALITY) not in ("CR", "DX", "MG", "CT", "MR")),
+        varied=in_colour or (allocated == 8 and not radiology),
     )
     if image.frame_bytes > MAX_IMAGE_BYTES:
         raise Unusable(f"a frame of its image is over {MAX_IMAGE_BYTES >> 20} MiB")
@@ -215,10 +195,10 @@ def _image(values: dict[int, bytes], pixels: _Element, start: int, little: bool)
 
 def _was_lossy(values: dict[int, bytes]) -> bool:
     return bool(
-        _text(values, _LOSSY).strip("0")
-        or _text(values, _LOSSY_RATIO)
-        or _text(values, _LOSSY_METHOD)
-        or _LOSSY_SYNTAX.fullmatch(_text(values, _SYNTAX))
-        or _LOSSY_WORDS.search(values.get(_DERIVATION, b""))
-        or _LOSSY_PHOTOMETRIC.search(values.get(_PHOTOMETRIC, b""))
+        _text(values, "LossyImageCompression").strip("0")
+        or _text(values, "LossyImageCompressionRatio")
+        or _text(values, "LossyImageCompressionMethod")
+        or _LOSSY_SYNTAX.fullmatch(_text(values, "TransferSyntaxUID"))
+        or _LOSSY_WORDS.search(_text(values, "DerivationDescription"))
+        or _LOSSY_PHOTOMETRIC.search(_text(values, "PhotometricInterpretation"))
     )

@@ -1,6 +1,6 @@
-"""The program that decodes compressed frames, apart from the process that holds key.
+"""The program that decodes compressed frames, outside the process that holds key.
 
-Native decoders can crash, spin or balloon on a damaged stream, and a crafted one may take them over.
+Native decoders can crash, hang or exhaust memory on a damaged stream, and a crafted one may take them over.
 This runs as a script, confined and under limits on memory and processor time, and any failure ends it.
 It imports nothing from `ese`, to start quickly.
 
@@ -98,15 +98,15 @@ def _serve() -> None:
         replies.write(bytes([ready]))
         replies.flush()
     while line := requests.readline():
-        job = json.loads(line)
+        request = json.loads(line)
         with suppress(ValueError):  # the limit already in force is lower
-            resource.setrlimit(resource.RLIMIT_AS, (job["memory"], most_memory))
-        signal.setitimer(signal.ITIMER_PROF, job["seconds"])
-        stream = requests.read(job["length"])
-        pixels = _decode(job["codec"], stream, tuple(job["shape"]), job["sample"])
-        lossless = not job["may_be_cut"] or _is_complete(stream, pixels)
+            resource.setrlimit(resource.RLIMIT_AS, (request["memory"], most_memory))
+        signal.setitimer(signal.ITIMER_PROF, request["seconds"])
+        stream = requests.read(request["length"])
+        pixels = _decode(request["codec"], stream, tuple(request["shape"]), request["sample"])
+        lossless = not request["may_be_cut"] or _is_complete(stream, pixels)
         replies.write(bytes([lossless]))
-        replies.write(np.moveaxis(pixels, -1, 0).astype(job["sample"]).tobytes())
+        replies.write(np.moveaxis(pixels, -1, 0).astype(request["sample"]).tobytes())
         replies.flush()
         del stream, pixels
 

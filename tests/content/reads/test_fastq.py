@@ -1,11 +1,9 @@
-"""The FASTQ packer, the estimate of its scores, and looking through gzip."""
+"""The FASTQ codec, and the estimate of its scores."""
 
 import bz2
 import gzip
 import lzma
-import math
 import random
-import tracemalloc
 from contextlib import suppress
 
 import pytest
@@ -15,11 +13,12 @@ from hypothesis import strategies as st
 
 import ese
 import synthetic_fastq
-from ese import _codecs, _estimation, kinds
+from ese import _codecs, _estimation
+from ese.content.codecs import Context
+from ese.content.reads import codec
 from ese.errors import DamagedFile
-from ese.kinds.interface import Context
-from ese.packers import fastq
 from ese.system.memory import Buffers
+from examining import estimate, evidence
 from samples import bases, noise
 
 CLEAN = synthetic_fastq.make(400_000)
@@ -51,40 +50,24 @@ VARIANTS = {
 }
 
 
-def pack(text, threads=None):
-    return b"".join(block.packed for block in fastq.pack(memoryview(text), threads, Buffers()))
+def pack(text, threads=2):
+    return bytes(codec.pack(memoryview(text), Context(threads, Buffers())).data)
 
 
 def unpack(packed, size):
     text = bytearray(size)
-    fastq.unpack_into(memoryview(packed), memoryview(text), 2)
+    codec.unpack_into(memoryview(packed), memoryview(text), Context(2, Buffers()))
     return text
 
 
-def evidence(data, chunk=1 << 26):
-    view = memoryview(data)
-    kind = kinds.recognise(view[:chunk], Context(None, Buffers(), assess=True, assess_general=False))
-    starts = range(0, len(data), chunk)
-    return [kind.examine(view[at : at + chunk], at, at + chunk >= len(data)).evidence for at in starts]
-
-
-@pytest.fixture
-def estimate(tmp_path):
-    def run(data, **options):
-        (tmp_path / "reads").write_bytes(data)
-        return ese.estimate(tmp_path / "reads", **options)
-
-    return run
-
-
 @pytest.mark.parametrize("name", VARIANTS)
-def test_a_variant_comes_back_and_needs_as_little_key(name, estimate):
+def test_a_variant_comes_back_and_needs_as_little_key(name):
     text = VARIANTS[name]
     assert unpack(pack(text), len(text)) == text
     assert estimate(text).key_bytes == pytest.approx(estimate(CLEAN).key_bytes, rel=0.03)
 
 
-def test_key_is_far_below_zstd_and_a_one_time_pad(estimate):
+def test_key_is_far_below_zstd_and_a_one_time_pad():
     assert estimate(CLEAN).key_bytes < 0.55 * len(zstandard.compress(CLEAN, 3))
 
 
@@ -98,11 +81,11 @@ def test_records_may_straddle_chunks(tmp_path, chunk, zipped):
 
 
 def test_blocks_lose_no_record_and_do_not_depend_on_the_threads(monkeypatch):
-    monkeypatch.setattr(fastq, "BLOCK_BYTES", 50_000)
-    blocks = fastq.pack(memoryview(CLEAN), 3, Buffers())
-    assert len(blocks) > 5
-    assert b"".join(block.scores for block in blocks) == SCORES
-    assert b"".join(block.packed for block in blocks) == pack(CLEAN, 1)
+    monkeypatch.setattr(codec, "BLOCK_BYTES", 50_000)
+    packed = codec.pack(memoryview(CLEAN), Context(3, Buffers()))
+    assert int.from_bytes(packed.data[:4], "little") < len(CLEAN) / 5  # the first block's text
+    assert packed.scores == SCORES
+    assert packed.data == pack(CLEAN, 1)
     assert unpack(pack(CLEAN), len(CLEAN)) == CLEAN
 
 
@@ -152,7 +135,7 @@ def test_damaged_streams_are_refused_or_stay_in_bounds():
         damaged, room = bytearray(packed), bytearray(len(text) + 64)
         damaged[rng.randrange(len(packed))] ^= 1 << rng.randrange(8)
         with suppress(DamagedFile):
-            fastq.unpack_into(memoryview(damaged), memoryview(room)[32:-32], 2)
+            codec.unpack_into(memoryview(damaged), memoryview(room)[32:-32], Context(2, Buffers()))
         assert room[:32] == room[-32:] == bytes(32)
 
 
@@ -165,7 +148,7 @@ def test_the_model_is_close_to_a_known_entropy_and_beats_general_compressors():
 
 
 @pytest.mark.parametrize("zipped", [False, True])
-def test_names_bases_and_constant_scores_earn_nothing(estimate, zipped):
+def test_names_bases_and_constant_scores_earn_nothing(zipped):
     text = rewrite(lambda n, b, q: (n, b[: 50 + sum(b) % 100], b"+", b"I" * (50 + sum(b) % 100)))
     assert estimate(gzip.compress(text) if zipped else text).entropy_bits == 0
 
@@ -173,51 +156,3 @@ def test_names_bases_and_constant_scores_earn_nothing(estimate, zipped):
 def test_a_long_read_in_a_small_chunk_is_still_fastq():
     text = b"@read\n%s\n+\n%s\n" % (bases(5000), b"I" * 5000)
     assert {(found.kind, found.material) for found in evidence(text, 1024)} == {("fastq", b"")}
-
-
-MEMBERS = [gzip.compress(CLEAN[at : at + 30_000]) for at in range(0, len(CLEAN), 30_000)]
-ZIPPED = gzip.compress(CLEAN)
-
-
-@pytest.mark.parametrize(
-    "data",
-    [ZIPPED, b"".join(MEMBERS), gzip.compress(b"").join([b"", *MEMBERS, b""]), ZIPPED + bytes(9000)],
-    ids=["plain", "members", "empty members", "zero padding"],
-)
-def test_gzip_is_credited_on_its_scores(data):
-    (found,) = evidence(data)
-    assert found.material == SCORES
-    assert "less key: gzip -dc" in found.note
-    lines = [line for found in evidence(data, 20_000) for line in found.material.splitlines()]
-    assert set(lines) <= set(SCORES.splitlines())
-    assert len(lines) >= len(RECORDS) - math.ceil(len(data) / 20_000)
-
-
-def test_the_advice_gives_the_saving(estimate):
-    saving = 1 - estimate(CLEAN).key_bytes / estimate(ZIPPED).key_bytes
-    figure = evidence(ZIPPED)[0].note.split("%")[0].split()[-1]
-    assert int(figure) == pytest.approx(100 * saving, abs=5)
-
-
-@pytest.mark.parametrize(
-    "data",
-    [ZIPPED[:-3], ZIPPED[:50_000], ZIPPED[:-8] + bytes(8), ZIPPED + b"garbage", ZIPPED[:9000] + noise(9000)],
-    ids=["no trailer", "cut", "wrong checksum", "trailing garbage", "noise"],
-)
-def test_damaged_gzip_earns_nothing(data, estimate):
-    assert estimate(data).entropy_bits == 0
-
-
-def test_gzip_of_other_data_earns_nothing(estimate):
-    assert estimate(gzip.compress(bases(100_000))).entropy_bits == 0
-
-
-def test_a_bomb_is_refused_in_little_memory():
-    bomb = MEMBERS[0] + gzip.compress(bytes(4 << 20)) * 1000
-    tracemalloc.start()
-    (found,) = evidence(bomb)
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert not found.material
-    assert "times its size" in found.note
-    assert peak < 64 << 20

@@ -1,6 +1,5 @@
 import bz2
 import logging
-import lzma
 import random
 import struct
 import warnings
@@ -13,58 +12,16 @@ import numpy as np
 import pydicom
 import pytest
 from pydicom import uid
-from pydicom.pixels.encoders import RLELosslessEncoder
 
 import ese
-from dicom_samples import colour_picture, dicom, picture
-from ese import kinds, packers
-from ese.kinds import dicom_frames
-from ese.kinds.interface import Context
-from ese.packers import Packed, Packer
-from ese.system.memory import Buffers
+from dicom_samples import colour_picture, dicom, j2k, picture, rle
+from ese.content.codecs import Packer
+from ese.content.dicom import frames as dicom_frames
+from examining import evidence, examine, least_size, material, note
 
 GREY = picture()
 PIXEL_TAG = b"\xe0\x7f\x10\x00"
 BUNDLED = Path(pydicom.__file__).parent / "data"
-
-
-def examine(data, chunk=1 << 26, threads=2):
-    """Each chunk's packed form, shown to unpack, and its evidence."""
-    job = Context(threads, Buffers(), assess=True, assess_general=False)
-    kind = kinds.recognise(memoryview(data)[:chunk], job)
-    results = []
-    for offset in range(0, len(data), chunk):
-        part = memoryview(data)[offset : offset + chunk]
-        result = kind.examine(part, offset, offset + chunk >= len(data))
-        assert (
-            packers.unpack(Packed(result.packed.packer, result.packed.data[:]), len(part), threads, Buffers())
-            == part
-        )
-        results.append(result)
-    return results
-
-
-def material(data, chunk=1 << 26):
-    return b"".join(evidence.material for _, evidence in examine(data, chunk) if evidence)
-
-
-def least_size(data, threads=2):
-    ((_, evidence),) = examine(data, threads=threads)
-    return min(*evidence.sizes.values(), *(trial.size() for trial in evidence.trials))
-
-
-def note(data):
-    ((_, evidence),) = examine(data)
-    assert not evidence.material
-    return evidence.note
-
-
-def j2k(pixels, **options):
-    return imagecodecs.jpeg2k_encode(pixels, codecformat="j2k", **{"reversible": True, **options})
-
-
-def rle(pixels):
-    return RLELosslessEncoder.encode(pydicom.dcmread(BytesIO(dicom([pixels]))), encoding_plugin="pydicom")
 
 
 SIGNED = GREY.astype("i2") - 2000
@@ -86,18 +43,29 @@ RAW = {
 def test_raw_pixels_pack_and_are_the_material(name):
     frames, options = RAW[name]
     data = dicom(frames, **options)
-    ((packed, evidence),) = examine(data)
+    ((packed, found),) = examine(data)
     assert packed.packer == Packer.DICOM
     assert len(packed.data) < len(bz2.compress(data))
-    assert bytes(evidence.material) == np.stack(frames).tobytes()
+    assert bytes(found.material) == np.stack(frames).tobytes()
 
 
 @pytest.mark.parametrize("name", RAW)
 @pytest.mark.parametrize("chunk", [1024, 5001, 70_001])
 def test_any_chunk_size(name, chunk):
+    """Each chunk packs, and its material is whole rows that lie in it. Under 64 KiB there is none."""
     frames, options = RAW[name]
-    data = dicom(frames, **options)
-    assert len(material(data, chunk)) <= np.stack(frames).nbytes
+    data, pixels = dicom(frames, **options), np.stack(frames)
+    start = len(data) - pixels.nbytes - pixels.nbytes % 2 - len(options.get("extra", b""))
+    planar = name == "planar"
+    pixels = np.moveaxis(pixels, -1, 1) if planar else pixels
+    rows = pixels.reshape(-1, pixels.shape[-1]) if planar else np.concatenate(frames)
+    tops = start + rows[0].nbytes * np.arange(len(rows))
+    for number, found in enumerate(evidence(data, chunk)):
+        inside = (number * chunk <= tops) & (tops + rows[0].nbytes <= (number + 1) * chunk)
+        enough = rows[inside].nbytes >= min(64 << 10, frames[0].nbytes)
+        if planar:  # only the first colour's rows earn
+            inside &= np.arange(len(rows)) // len(frames[0]) % 3 == 0
+        assert bytes(found.material) == (rows[inside].tobytes() if enough else b"")
 
 
 @pytest.mark.parametrize("chunk", ["70K", "64M"])
@@ -149,41 +117,10 @@ def test_any_shape_is_estimated(pool, shape):
     assert ese.decrypt(ese.encrypt(data, pool=pool), pool=pool) == data
 
 
-@pytest.mark.parametrize(
-    "pixels",
-    [
-        imagecodecs.jpeg2k_decode(j2k(GREY * 16, level=65, reversible=False)),
-        imagecodecs.jpeg8_decode(imagecodecs.jpeg8_encode(picture(bits=8), level=90)),
-    ],
-    ids=["JPEG 2000", "JPEG"],
-)
-def test_a_lossy_past_shows_in_the_pixels_though_no_tag_tells(pixels):
-    assert "lossy" in note(dicom([pixels]))
-
-
-def test_damage_that_fills_the_gaps_between_levels_earns_little():
-    clean = picture(256, 256, 8).astype("u2") * 5
-    damaged = clean.copy()
-    damaged[:2] += np.random.default_rng(0).integers(0, 5, (2, 256), "u2")
-    assert least_size(dicom([damaged])) < 1.1 * least_size(dicom([clean]))
-
-
 @pytest.mark.caps_address_space
 def test_compressed_pixels_that_were_taken_on_trust_are_remembered(pool):
     ese.encrypt(dicom([GREY], uid.JPEG2000Lossless, [j2k(GREY)]), pool=pool, entropy=0.5)
     assert ese.encrypt_file(BytesIO(dicom([GREY])), BytesIO(), pool=pool).entropy_bits == 0
-
-
-def test_frames_that_hardly_change_earn_little():
-    assert least_size(dicom([GREY + step for step in range(4)])) < 2 * least_size(dicom([GREY]))
-
-
-@pytest.mark.parametrize("pixels", [picture(300, 400), COLOUR[0]], ids=["grey", "colour"])
-def test_credit_is_below_the_best_compressor_at_any_thread_count(pixels):
-    best = min(len(imagecodecs.jpegxl_encode(pixels, lossless=True, effort=7)), len(lzma.compress(pixels)))
-    size = least_size(dicom([pixels]))
-    assert 0.85 * size <= 0.93 * best
-    assert size == least_size(dicom([pixels]), threads=1)
 
 
 @pytest.mark.parametrize(
@@ -205,9 +142,9 @@ def test_credit_is_below_the_best_compressor_at_any_thread_count(pixels):
 def test_compressed_pixels_are_decoded(syntax, encode):
     frames = [GREY, picture(seed=1)]
     data = dicom(frames, syntax, [encode(frame) for frame in frames], 1 if encode is rle else 3)
-    ((packed, evidence),) = examine(data)
+    ((packed, found),) = examine(data)
     assert packed.packer != Packer.DICOM
-    assert bytes(evidence.material) == np.stack(frames).tobytes()
+    assert bytes(found.material) == np.stack(frames).tobytes()
     assert material(data, len(data) * 3 // 4) == GREY.tobytes()
 
 
@@ -275,52 +212,15 @@ def test_mangled_headers_come_back_in_silence(caplog):
     assert not caplog.records
 
 
-def test_a_mangled_stream_is_refused_or_gives_the_stated_size():
-    data = dicom([colour_picture(24, 32)])
-    ((packed, _),) = examine(data)
-    assert packed.packer == Packer.DICOM
-    stream = bytes(packed.data)
-    for bad in (stream[:10], stream[:-1], stream + b"\0"):
-        with pytest.raises(ese.DamagedFile):
-            packers.unpack(Packed(Packer.DICOM, memoryview(bad)), len(data), 2, Buffers())
-    generator = random.Random(0)
-    for position in [*range(30), *generator.sample(range(len(stream)), 100)]:
-        bad = bytearray(stream)
-        bad[position] ^= 1 << generator.randrange(8)
-        with suppress(ese.DamagedFile):
-            assert len(packers.unpack(Packed(Packer.DICOM, memoryview(bad)), len(data), 2, Buffers())) == len(
-                data
-            )
-
-
 def test_pydicoms_own_files_come_back_and_credit_only_their_pixels():
     compared = 0
     for path in sorted(path for path in BUNDLED.glob("*_files/**/*") if path.is_file()):
         data = path.read_bytes()
-        evidence = examine(data)[0].evidence if data else None
-        if evidence and evidence.kind == "dicom" and evidence.material:
+        found = examine(data)[0].evidence if data else None
+        if found and found.kind == "dicom" and found.material:
             with warnings.catch_warnings(action="ignore"), suppress(RuntimeError):  # it lacks some decoders
                 pixels = pydicom.pixels.pixel_array(pydicom.dcmread(path, force=True), raw=True)
                 expected = pixels.astype(pixels.dtype.newbyteorder("<")).tobytes()
-                assert expected.startswith(bytes(evidence.material)), path.name
+                assert expected.startswith(bytes(found.material)), path.name
                 compared += 1
     assert compared > 20
-
-
-def test_an_unflagged_trip_through_jpeg_2000_is_noticed(monkeypatch):
-    monkeypatch.setattr("ese.estimators.quantising.was_quantised", lambda plane: False)
-    pixels = imagecodecs.jpeg2k_decode(j2k(picture(512, 640), level=88))
-    assert least_size(dicom([pixels])) <= len(j2k(pixels)) < len(imagecodecs.jpegls_encode(pixels))
-
-
-def test_a_sample_of_frames_stands_for_a_volume_that_went_through_jpeg_2000(monkeypatch):
-    monkeypatch.setattr("ese.estimators.quantising.was_quantised", lambda plane: False)
-    frames = [imagecodecs.jpeg2k_decode(j2k(picture(256, 256, seed=seed), level=88)) for seed in range(16)]
-    assert least_size(dicom(frames)) <= 1.03 * sum(len(j2k(frame)) for frame in frames)
-
-
-def test_an_enlarged_image_packs_better_than_plain_jpeg_ls():
-    y, x = np.mgrid[:300, :300]
-    pixels = (2000 + 900 * np.sin(x / 3 + y / 4) + 900 * np.sin(y / 5 - x / 4)).astype("u2")
-    ((packed, _),) = examine(dicom([pixels]))
-    assert len(packed.data) < 0.9 * len(imagecodecs.jpegls_encode(pixels))

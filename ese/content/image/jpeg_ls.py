@@ -1,4 +1,4 @@
-"""The DICOM packer: pixel rows as JPEG-LS (ITU-T T.87), the rest as Zstandard. See docs/format.md."""
+"""The image codec: pixel rows as JPEG-LS (ITU-T T.87), other bytes as Zstandard. See docs/format.md."""
 
 import struct
 from collections.abc import Iterator
@@ -7,22 +7,11 @@ from typing import NamedTuple
 import imagecodecs
 import numpy as np
 
-from ese import _kernels
+from ese.content import zstd
+from ese.content.codecs import Context, damaged
+from ese.content.image import Array, Ranked, Raster, look_up, rank_type
 from ese.limits import MIN_STRIP_SAMPLES
-from ese.packers import zstd
-from ese.packers.codecs import load_codecs
-from ese.packers.dicom_pixels import (
-    Array,
-    Ranked,
-    Raster,
-    add_above,
-    add_green,
-    look_up,
-    rank_type,
-    subtract_above,
-    subtract_green,
-)
-from ese.system.memory import allocate, memory_errors
+from ese.system.memory import allocate, load_codecs, memory_errors
 from ese.system.threads import side_by_side
 
 _HEADER = struct.Struct("<IIHBIBB BBBIH")  # a Raster, then a _Coding
@@ -46,51 +35,52 @@ class _Coding(NamedTuple):
     strip_rows: int
 
 
-class PackedImage(NamedTuple):
-    data: bytes
-    pixel_bytes: int  # what the picture takes of it, without tags, table or stray bits
-
-
-def pack(chunk: memoryview, raster: Raster, ranked: Ranked, threads: int) -> PackedImage:
-    less_green, less_above, planes = _transform(ranked.ranks)
-    coding = _Coding(
-        less_green, less_above, ranked.stray is not None, len(ranked.table), _strip_rows(ranked.ranks)
-    )
-    streams = side_by_side(_encode_strip, list(_strips(planes, coding.strip_rows)), threads)
+def pack(chunk: memoryview, raster: Raster, ranked: Ranked, context: Context) -> tuple[bytearray, int]:
+    """The packed chunk, and how many of its bytes code the ranks."""
+    less_green, planes, size = False, ranked.ranks, _trial_size(ranked.ranks)
+    if len(planes) == 3:
+        less_green, planes, size = _if_shorter(_subtract_green(planes), planes, size)
+    less_above, planes, size = _if_shorter(_subtract_above(planes), planes, size)
+    coding = _Coding(less_green, less_above, ranked.stray is not None, len(ranked.table), _strip_rows(planes))
+    streams = side_by_side(_encode_strip, list(_strips(planes, coding.strip_rows)), context.threads)
 
     steps = np.diff(ranked.table, prepend=np.zeros(1, ranked.table.dtype))
     stray = b"" if ranked.stray is None else ranked.stray.tobytes()
     side = b"".join((chunk[: raster.start], chunk[raster.stop :], steps.tobytes(), stray))
-    parts: list[bytes | memoryview] = [zstd.pack(memoryview(side), threads), *streams]
+    parts: list[bytes | memoryview] = [zstd.pack(memoryview(side), context), *streams]
     body = (_LENGTH.pack(len(part)) + part for part in parts)
-    return PackedImage(b"".join((_HEADER.pack(*raster, *coding), *body)), sum(map(len, streams)))
+    return bytearray().join((_HEADER.pack(*raster, *coding), *body)), sum(map(len, streams))
 
 
-def jpeg_ls_size(planes: Array) -> int:
-    """What `pack` would spend on these ranks."""
-    return _coded_size(_transform(planes)[2])
+def _subtract_green(planes: Array) -> Array:
+    """The reversible colour transform. Differences wrap around, and are centred so that few do."""
+    result = planes.copy()
+    result[::2] -= planes[1] ^ _middle(planes)
+    return result
 
 
-def _transform(planes: Array) -> tuple[bool, bool, Array]:
-    """Applies the transforms that help, and says which."""
+def _subtract_above(planes: Array) -> Array:
+    """Each row less the one above. It helps on images that were smoothed or enlarged, as MR often is."""
+    result = planes.copy()
+    result[:, 1:] -= planes[:, :-1]
+    result ^= _middle(planes)
+    return result
+
+
+def _middle(planes: Array) -> int:
+    return 1 << (8 * planes.itemsize - 1)
+
+
+def _if_shorter(changed: Array, planes: Array, size: int) -> tuple[bool, Array, int]:
+    """Whether a transform helps, then the planes to keep and their trial size."""
+    changed_size = _trial_size(changed)
+    return (True, changed, changed_size) if changed_size < _WORTHWHILE * size else (False, planes, size)
+
+
+def _trial_size(planes: Array) -> int:
     bands = np.arange(planes.shape[1]) // _TRIAL_ROWS
-    tried = bands % _TRIAL_STEP == min(_TRIAL_STEP, bands[-1]) // 2
-    # Rows are gathered after each transform, so that it sees their true neighbours.
-    size = _coded_size(planes[:, tried])
-    used = []
-    for transform in (subtract_green if len(planes) == 3 else None, subtract_above):
-        helps = False
-        if transform:
-            changed = transform(planes)
-            changed_size = _coded_size(changed[:, tried])
-            if helps := changed_size < _WORTHWHILE * size:
-                planes, size = changed, changed_size
-        used.append(helps)
-    return used[0], used[1], planes
-
-
-def _coded_size(planes: Array) -> int:
-    return sum(len(_encode_strip(strip)) for strip in _strips(planes, _strip_rows(planes)))
+    tried = planes[:, bands % _TRIAL_STEP == min(_TRIAL_STEP, bands[-1]) // 2]
+    return sum(len(_encode_strip(strip)) for strip in _strips(tried, _strip_rows(tried)))
 
 
 def _strip_rows(planes: Array) -> int:
@@ -104,15 +94,15 @@ def _encode_strip(plane: Array) -> bytes:
     return _SOI + stream[stream.index(_frame_start(plane)[len(_SOI) :]) :]
 
 
-def unpack_into(packed: memoryview, chunk: memoryview, threads: int | None) -> None:
+def unpack_into(packed: memoryview, chunk: memoryview, context: Context) -> None:
     try:
-        with memory_errors():
-            _unpack_into(packed, chunk, threads)
+        _unpack_into(packed, chunk, context)
     except (struct.error, ValueError, IndexError, imagecodecs.JpeglsError):
-        raise zstd.damaged() from None
+        raise damaged() from None
 
 
-def _unpack_into(packed: memoryview, chunk: memoryview, threads: int | None) -> None:
+@memory_errors()
+def _unpack_into(packed: memoryview, chunk: memoryview, context: Context) -> None:
     fields = _HEADER.unpack_from(packed)
     raster, coding = Raster(*fields[: len(Raster._fields)]), _Coding(*fields[len(Raster._fields) :])
     if not _is_valid(raster, coding, len(chunk)):
@@ -124,17 +114,18 @@ def _unpack_into(packed: memoryview, chunk: memoryview, threads: int | None) -> 
     table_start = len(chunk) - pixel_bytes
     stray_start = table_start + coding.levels * raster.sample_bytes
     side = allocate(stray_start + coding.has_stray * pixel_bytes)
-    zstd.unpack_into(packed_side, side)
+    zstd.unpack_into(packed_side, side, context)
     chunk[: raster.start] = side[: raster.start]
     chunk[raster.stop :] = side[raster.start : table_start]
 
     ranks = np.empty((raster.colours, raster.rows, raster.columns), rank_type(coding.levels))
-    jobs = list(zip(streams, _strips(ranks, coding.strip_rows), strict=True))
-    side_by_side(lambda job: _decode_strip(*job), jobs, threads or _kernels.default_threads())
+    pairs = list(zip(streams, _strips(ranks, coding.strip_rows), strict=True))
+    side_by_side(lambda pair: _decode_strip(*pair), pairs, context.threads)
     if coding.less_above:
-        add_above(ranks)
+        ranks ^= _middle(ranks)
+        ranks.cumsum(axis=1, dtype=ranks.dtype, out=ranks)
     if coding.less_green:
-        add_green(ranks)
+        ranks[::2] += ranks[1] ^ _middle(ranks)
     sample = np.dtype(f"<u{raster.sample_bytes}")
     planes = look_up(np.frombuffer(side[table_start:stray_start], sample).cumsum(dtype=sample), ranks)
     if coding.has_stray:
