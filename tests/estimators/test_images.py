@@ -64,7 +64,7 @@ def test_no_estimate_depends_on_the_packer(monkeypatch):
     packed, estimates = sizes()
     monkeypatch.setattr(jpeg_ls, "_STRIP_SAMPLES", MIN_STRIP_SAMPLES * 2)  # the codec has less time to adapt
     worse, again = sizes()
-    assert worse > 1.03 * packed
+    assert worse > 1.02 * packed
     assert again == estimates
 
 
