@@ -16,7 +16,7 @@ MAX_BASE_DEGREE = 1024
 MAX_STRETCH_PRIME = 1 << 16
 MAX_DEGREE = 1 << 48
 
-MAX_KEY_FILE_BYTES = 16 << 30  # of raw key, in one fill
+MAX_RAW_KEY_BYTES = 16 << 30  # in one fill
 
 MAX_FASTQ_BLOCKS = 1 << 10  # in one chunk; the coder is compiled with a block's size, in ext/coders/fastq.h
 MIN_STRIP_SAMPLES = 1 << 15  # or the bookkeeping for an image's strips could outweigh its pixels

@@ -35,7 +35,7 @@ from ese.options import check_options
 from ese.packers import Packed, Packer
 from ese.pipeline.chunks import Chunk
 from ese.pipeline.packing import ChunkPacker, unpack_chunk
-from ese.pool.keyfile import read_key_file, write_key_file
+from ese.pool.store.keyfile import read_key_file, write_key_file
 from ese.sources import replies
 from ese.system.memory import Buffers
 from samples import bases, fastq, noise

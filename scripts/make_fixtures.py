@@ -118,6 +118,9 @@ def make(folder, scratch):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch, patch("ese.pool.ownership.machine_id", lambda: "fixture"):
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        patch("ese.pool.fed.ownership.machine_id", lambda: "fixture"),
+    ):
         os.environ["XDG_STATE_HOME"] = scratch
         make(Path(sys.argv[1]), Path(scratch))

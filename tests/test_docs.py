@@ -28,7 +28,7 @@ from ese.link import Collection, Confirmation
 from ese.options import check_options
 from ese.pool import PoolStatus
 from ese.pool.copies import Copied
-from ese.pool.stock import StockLevel
+from ese.pool.fed.stock import StockLevel
 from places import ROOT
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])

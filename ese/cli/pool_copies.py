@@ -80,7 +80,7 @@ def adopt(directory: Path | None) -> None:
 @click.command()
 def address() -> None:
     """Print what `move --to` needs to send stock here."""
-    from ese.pool.handover import own_address
+    from ese.pool.fed.handover import own_address
 
     click.echo(own_address())
 

@@ -11,7 +11,7 @@ from ese.errors import Error
 from ese.keyranges import key_bytes
 from ese.pool import KeyPool
 from ese.pool.history import LeaseRecord, read_leases
-from ese.pool.names import digest, digests_in
+from ese.pool.store.ledger import digest, digests_in
 
 # Format 1 logged these as outputs, though all streams share them.
 _STREAMS = ("/dev/stdout", "/dev/stderr", "/dev/null", "/dev/fd/", "/proc/")

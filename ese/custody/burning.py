@@ -9,7 +9,7 @@ from ese.custody.finding import FileIds, Place, file_ids, leases, perhaps_writte
 from ese.errors import DamagedFile, UsageError
 from ese.keyranges import KeyRange, key_bytes, union
 from ese.pipeline.pools import PoolOrPath, using_pool
-from ese.pool import KeyPool
+from ese.pool import KeyPool, keys_of
 from ese.pool.history import ExportRecord, LeaseRecord, find_exports, find_leases, read_log
 from ese.text import StrPath, shown
 from ese.walking import Paths
@@ -36,7 +36,7 @@ def burn_key(
     with using_pool(pool) as pool:
         claims, named = [], []
         for claim in claims_of(containers(paths), pool, public):
-            own = list(find_leases(pool.path, pool.lease_ids(claim.ranges)))
+            own = list(find_leases(pool.path, keys_of(pool).lease_ids(claim.ranges)))
             ranges = union([*claim.ranges, *_spent_on_same_file(pool, own)])
             claims.append(claim._replace(ranges=ranges, exports=_exports_of(pool, ranges)))
             named += own
@@ -80,11 +80,11 @@ def burn_logged(log: StrPath, *, pool: KeyPool, confirm: ConfirmLeases = None) -
     """As `burn_leases`, for lines of another pool's `pool log --json`, which are taken on trust."""
 
     def held_here(lease: LeaseRecord) -> LeaseRecord:
-        if not pool.are_whole_leases(lease.ranges):
+        if not keys_of(pool).are_whole_leases(lease.ranges):
             raise DamagedFile(
                 f"lease {lease.id} in {shown(log)} names key that this pool sends with; ask for the log again"
             )
-        return lease._replace(held=pool.held(lease.ranges), exports=_exports_of(pool, lease.ranges))
+        return lease._replace(held=keys_of(pool).held(lease.ranges), exports=_exports_of(pool, lease.ranges))
 
     return _burn_held(map(held_here, read_log(log)), pool, confirm)
 
@@ -96,12 +96,15 @@ def _check_others(others: Others) -> None:
 
 def _spent_on_same_file(pool: KeyPool, own: Iterable[LeaseRecord]) -> list[KeyRange]:
     """With the key of frames that a cluster lost and made again, which the file does not name."""
+    keys = keys_of(pool)
     ids = {lease.file_id for lease in own}  # the ledger's, since a forged file can state any id
-    return pool.held([span for each in ids if each for span in pool.leased_for(bytes.fromhex(each))])
+    return keys_of(pool).held(
+        [span for each in ids if each for span in keys_of(pool).leased_for(bytes.fromhex(each))]
+    )
 
 
 def _exports_of(pool: KeyPool, ranges: list[KeyRange]) -> list[ExportRecord]:
-    return find_exports(pool.path, pool.export_ids(ranges))
+    return find_exports(pool.path, keys_of(pool).export_ids(ranges))
 
 
 def _written_to(pool: KeyPool, output: StrPath) -> list[LeaseRecord]:
@@ -158,5 +161,5 @@ def _held(leases: Iterable[LeaseRecord]) -> list[KeyRange]:
 
 def _burn(pool: KeyPool, ranges: list[KeyRange]) -> int:
     if ranges:
-        pool.burn_ranges(ranges)
+        keys_of(pool).burn_ranges(ranges)
     return key_bytes(ranges)

@@ -12,7 +12,7 @@ from ese.api import verify
 from ese.container.layout import MAGIC
 from ese.errors import DamagedFile, UsageError
 from ese.keyranges import SLOT_BYTES, KeyRange, key_bytes, union
-from ese.pool import KeyPool
+from ese.pool import KeyPool, keys_of
 from ese.pool.history import ExportRecord
 from ese.storage.files import file_errors, is_draft
 from ese.text import StrPath, shown
@@ -71,7 +71,7 @@ def claims_of(paths: Iterable[StrPath], pool: KeyPool, public: StrPath | None) -
     for path in dict.fromkeys(paths):
         report = verify(path, pool=pool, public=public)
         ranges = union(report.key_ranges)
-        if not pool.are_whole_leases(ranges):
+        if not keys_of(pool).are_whole_leases(ranges):
             raise DamagedFile(
                 f"{shown(path)} names part of another file's key, so it is forged; leave it out"
             )

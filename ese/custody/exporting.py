@@ -13,9 +13,8 @@ from ese.container.public import check_not_output
 from ese.custody.claims import Claim, claims_of, containers, joined
 from ese.errors import PoolError, UsageError
 from ese.pipeline.pools import PoolOrPath, using_pool
-from ese.pool import KeyPool
-from ese.pool.ledger import ExportedFile
-from ese.pool.names import real_name
+from ese.pool import KeyPool, keys_of
+from ese.pool.store.ledger import ExportedFile, real_name
 from ese.storage.streams import PathOrStream, check_names, open_sink
 from ese.text import StrPath, shown
 from ese.walking import Paths
@@ -63,13 +62,13 @@ def export_key(
             destination = real_name(sink.path)
             claims = claims_of(paths, pool, public)
             _log(pool, destination, claims)
-            return pool.export_ranges(joined(claims), sink.write)
+            return keys_of(pool).export_ranges(joined(claims), sink.write)
 
 
 def _log(pool: KeyPool, destination: str | None, claims: list[Claim]) -> None:
     files = [ExportedFile(real_name(os.fspath(c.path)), bytes.fromhex(c.file_id), c.slots) for c in claims]
     try:
-        pool.log_exports(destination, files)
+        keys_of(pool).log_exports(destination, files)
     except PoolError as error:
         if not (obstacle := _obstacle(error.__cause__)):
             raise
@@ -99,7 +98,7 @@ def _is_terminal(dst: PathOrStream) -> bool:
 
 
 def _check_destination(destination: StrPath, paths: Iterable[StrPath], pool: KeyPool) -> None:
-    pool.check_output(os.fspath(destination))
+    keys_of(pool).check_output(os.fspath(destination))
     for path in paths:
         with suppress(OSError):
             if Path(destination).samefile(path):

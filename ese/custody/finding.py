@@ -1,4 +1,4 @@
-"""Finding leases and exports in the log, by the path that a file was written to or by its id."""
+"""StampStatus leases and exports in the log, by the path that a file was written to or by its id."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from ese.container.layout import FILE_ID_BYTES
 from ese.errors import UsageError
 from ese.pool import KeyPool
 from ese.pool.history import ExportRecord, LeaseRecord, read_exports, read_leases
-from ese.pool.names import digest, digests_in
+from ese.pool.store.ledger import digest, digests_in
 from ese.text import StrPath, shown
 
 FileIds = str | Iterable[str]

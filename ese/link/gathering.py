@@ -3,7 +3,7 @@
 import time
 
 from ese.limits import MAX_KEY_ID_BYTES, MAX_LINK_BLOCK_BYTES, MAX_LINK_BLOCK_KEYS
-from ese.pool.stock import OVERHEAD_BYTES
+from ese.pool.fed.stock import OVERHEAD_BYTES
 from ese.sources.interface import KeySource, SourceError
 
 _SECONDS = 5  # after which a slow source's block is closed

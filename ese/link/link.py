@@ -15,10 +15,10 @@ from ese.link.folder import Folder
 from ese.link.formats import Answer, Offer
 from ese.link.gathering import Gathering
 from ese.link.memory import Memory, remembered
-from ese.pool import KeyPool
-from ese.pool.database import check_not_moved
-from ese.pool.ownership import warn
-from ese.pool.stock import OVERHEAD_BYTES
+from ese.pool import KeyPool, keys_of
+from ese.pool.fed.ownership import warn
+from ese.pool.fed.stock import OVERHEAD_BYTES
+from ese.pool.store.database import check_not_moved
 from ese.sources.interface import KeyGone, KeySource, SourceError, SourceMisconfigured, SourceUnavailable
 from ese.storage.files import file_errors
 from ese.storage.locks import locked
@@ -59,7 +59,7 @@ class Link:
 
     def __init__(self, pool: KeyPool, report: Callable[[str], object] = warn) -> None:
         self._report = report
-        self.pool, self._stock = pool, pool.stock
+        self.pool, self._stock = pool, keys_of(pool).stock
         self._gathering = Gathering()
         self._opened = ExitStack()
         with remembered(pool.path, report) as memory:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ese.keyranges import ID_BYTES
 from ese.link.formats import SITE_BYTES
-from ese.pool.database import LINK_MEMORY
+from ese.pool.store.database import LINK_MEMORY
 from ese.storage.files import file_errors, new_file
 from ese.storage.locks import give_to_folders_owner, locked
 from ese.text import shown

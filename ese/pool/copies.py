@@ -12,23 +12,23 @@ from typing import NamedTuple
 
 from ese.errors import PoolError, UsageError
 from ese.keyranges import SLOT_BYTES, KeyRange
-from ese.pool import handover
-from ese.pool.database import (
-    CUSTODY_LOCK,
+from ese.pool.fed import handover
+from ese.pool.pool import KeyPool, keys_of
+from ese.pool.store.database import (
     LEDGER,
     LINK_MEMORY,
     LOCK,
     MOVED,
+    STORE_LOCK,
     TICKET,
     Database,
     corrupt_ledger,
     pool_error,
     pool_errors,
+    upgrade,
 )
-from ese.pool.ledger import upgrade
-from ese.pool.pool import KeyPool
-from ese.pool.segments import PIECE_BYTES, BadPiece, Piece, Segments, checksum
-from ese.pool.stock_records import StockRecords
+from ese.pool.store.segments import PIECE_BYTES, BadPiece, Piece, Segments, checksum
+from ese.pool.store.stock_records import StockRecords
 from ese.storage.files import file_errors, is_draft, new_file, sync, sync_directory
 from ese.storage.locks import give_to_folders_owner, locked
 from ese.storage.names import check_not_url
@@ -65,12 +65,12 @@ def move(pool: KeyPool, destination: StrPath, to: str | None = None) -> Copied:
     """
     check_not_url(destination)
     to = None if to is None else handover.parse_address(to)
-    address = handover.prepare_release(pool._store, to) if pool.fed else None
+    address = handover.prepare_release(keys_of(pool).store, to) if pool.fed else None
 
     def hand_over(ledger: sqlite3.Connection, target: Path) -> None:
         if address is not None:
             # Only now, so that the pool goes on sending during the long copy.
-            ticket = handover.release(pool._store, address)
+            ticket = handover.release(keys_of(pool).store, address)
             _snapshot(pool.path, ledger, target)  # with the leases made meanwhile, whose key is copied
             with suppress(FileNotFoundError):
                 _write(target / LINK_MEMORY, (pool.path / LINK_MEMORY).read_bytes())
@@ -82,6 +82,11 @@ def move(pool: KeyPool, destination: StrPath, to: str | None = None) -> Copied:
         return _moved_earlier(pool, Path(destination).absolute()) or _copy(pool, destination, hand_over)
 
 
+def own_address() -> str:
+    """What `move` needs as `to`, to hand stock to this user on this machine."""
+    return handover.own_address()
+
+
 def _moved_earlier(pool: KeyPool, target: Path) -> Copied | None:
     """What `target` holds, if an earlier try at this move got as far as making it a pool."""
     with file_errors(target, "copy the pool to"):
@@ -89,14 +94,14 @@ def _moved_earlier(pool: KeyPool, target: Path) -> Copied | None:
             return None
         sync_directory(target)
     with KeyPool.open(target) as copy:
-        if handover.issued_ticket(copy._store) != handover.issued_ticket(pool._store):
+        if handover.issued_ticket(keys_of(copy).store) != handover.issued_ticket(keys_of(pool).store):
             return None
     with closing(Database(target)) as database, database.transaction(writing=False) as ledger:
         return _read_key(ledger, target, lambda pieces: deque(pieces, 0))
 
 
 def _is_released(pool: KeyPool) -> bool:
-    return pool.fed and handover.is_released(pool._store)
+    return pool.fed and handover.is_released(keys_of(pool).store)
 
 
 @contextmanager
@@ -126,10 +131,10 @@ def adopt(pool: KeyPool) -> None:
     """Make a moved pool the owner of its stock, in this place and on this machine. It may be repeated."""
     with pool_errors(pool.path, writing=True):
         if (pool.path / TICKET).exists():
-            handover.adopt(pool._store, (pool.path / TICKET).read_bytes()[:SLOT_BYTES])
+            handover.adopt(keys_of(pool).store, (pool.path / TICKET).read_bytes()[:SLOT_BYTES])
             (pool.path / TICKET).unlink()
             sync_directory(pool.path)
-        elif not (pool.fed and handover.issued_ticket(pool._store)) or pool.stock.refusal():
+        elif not (pool.fed and handover.issued_ticket(keys_of(pool).store)) or pool.stock_level().disowned:
             raise pool_error(pool.path, "has no stock to adopt; name the copy that `ese pool move` made")
 
 
@@ -155,13 +160,15 @@ def _prepared(pool: KeyPool, destination: StrPath) -> Iterator[Path]:
             yield target
 
 
-def _copy(pool: KeyPool, destination: StrPath, settle: Callable[[sqlite3.Connection, Path], None]) -> Copied:
-    """`settle` decides who owns the stock. Only after that does the copy become a pool."""
+def _copy(
+    pool: KeyPool, destination: StrPath, set_owner: Callable[[sqlite3.Connection, Path], None]
+) -> Copied:
+    """`set_owner` decides who owns the stock. Only after that does the copy become a pool."""
     with _prepared(pool, destination) as target, ExitStack() as stack:
         # Fills, imports and burns wait. Leases go on, since they never change key that is recorded.
         if os.access(pool.path, os.W_OK):
             with pool_errors(pool.path, writing=True):
-                stack.enter_context(locked(pool.path / CUSTODY_LOCK))
+                stack.enter_context(locked(pool.path / STORE_LOCK))
         draft = target / _UNFINISHED
         _discard(target)
         try:
@@ -174,7 +181,7 @@ def _copy(pool: KeyPool, destination: StrPath, settle: Callable[[sqlite3.Connect
                 ledger.executescript("PRAGMA journal_mode = OFF; PRAGMA fullfsync = ON")
                 _snapshot(pool.path, ledger, target)
                 copied = _copy_key(ledger, pool.path, target)
-                settle(ledger, target)
+                set_owner(ledger, target)
         except BaseException:
             with suppress(OSError):
                 _discard(target)

@@ -3,19 +3,18 @@
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from itertools import groupby
 from operator import index
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from ese.errors import DamagedFile, FileError, UsageError
 from ese.keyranges import KeyRange, check_nameable, key_bytes
-from ese.pool.database import Database, corrupt_ledger
-from ese.pool.ledger import is_upgraded
-from ese.pool.names import ERASED, SourceDigests
+from ese.pool.store.database import Database, corrupt_ledger, is_upgraded
+from ese.pool.store.ledger import ERASED, SourceDigests
 from ese.storage.files import file_errors
 from ese.text import StrPath, shown
 
@@ -50,6 +49,9 @@ class ExportRecord(NamedTuple):
     file_id: str
     erased: bool  # whether a burn has taken the names
 
+    def to_json(self) -> str:
+        return json.dumps(_facts(self))
+
 
 class LeaseRecord(NamedTuple):
     """The key of one chunk."""
@@ -68,12 +70,42 @@ class LeaseRecord(NamedTuple):
     def key_bytes(self) -> int:
         return key_bytes(self.ranges)
 
+    @property
+    def erased(self) -> bool:
+        return bool(self.erased_output)
+
+    def to_json(self) -> str:
+        return json.dumps(
+            {
+                "id": self.id,
+                "time": f"{self.time:%FT%TZ}",
+                "key_bytes": self.key_bytes,
+                "burned": not self.held,
+                "output": self.output,
+                "file_id": self.file_id,
+                "exports": list(map(_facts, self.exports)),
+                "key_ranges": [[span.block.hex(), span.offset, span.length] for span in self.ranges],
+            }
+        )
+
+
+_Record = TypeVar("_Record", LeaseRecord, ExportRecord)
+
 
 def read_leases(pool: Path) -> Iterator[LeaseRecord]:
+    return _all(_read_leases, pool)
+
+
+def read_exports(pool: Path) -> Iterator[ExportRecord]:
+    """Also those of key that the pool only received."""
+    return _all(_read_exports, pool)
+
+
+def _all(read: Callable[[Database, Path, int, int], list[_Record]], pool: Path) -> Iterator[_Record]:
     """Oldest first. They are read a page at a time, so that a slow reader holds up no one."""
     with closing(Database(pool)) as database:
         first = 0
-        while page := _read(database, pool, first, _PAGE_ROWS):
+        while page := read(database, pool, first, _PAGE_ROWS):
             yield from page
             first = page[-1].id + 1
 
@@ -81,19 +113,10 @@ def read_leases(pool: Path) -> Iterator[LeaseRecord]:
 def find_leases(pool: Path, ids: Iterable[int]) -> Iterator[LeaseRecord]:
     with closing(Database(pool)) as database:
         for number in ids:
-            found = _read(database, pool, number, 1)
+            found = _read_leases(database, pool, number, 1)
             if not found or found[0].id != number:
                 raise UsageError(f"the pool {shown(pool)} has no lease {number}; see `ese pool log`")
             yield found[0]
-
-
-def read_exports(pool: Path) -> Iterator[ExportRecord]:
-    """Oldest first, also those of key that the pool only received."""
-    with closing(Database(pool)) as database:
-        first = 0
-        while page := _read_exports(database, pool, first, _PAGE_ROWS):
-            yield from page
-            first = page[-1].id + 1
 
 
 def find_exports(pool: Path, ids: Iterable[int]) -> list[ExportRecord]:
@@ -101,7 +124,7 @@ def find_exports(pool: Path, ids: Iterable[int]) -> list[ExportRecord]:
         return [export for number in sorted(ids) for export in _read_exports(database, pool, number, 1)]
 
 
-def _read(database: Database, pool: Path, first: int, count: int) -> list[LeaseRecord]:
+def _read_leases(database: Database, pool: Path, first: int, count: int) -> list[LeaseRecord]:
     with database.transaction(writing=False) as connection:
         upgraded = is_upgraded(connection)
         query = _QUERY.format(added_in_format_2="file_id, source" if upgraded else "NULL, NULL")
@@ -147,6 +170,10 @@ def _export(
     return ExportRecord(number, time, _name(destination), _name(file), bytes.hex(file_id), erased)
 
 
+def _facts(export: ExportRecord) -> dict[str, Any]:
+    return export._asdict() | {"time": f"{export.time:%FT%TZ}"}
+
+
 def _is_erased(name: bytes | None) -> bool:
     return isinstance(name, bytes) and name.startswith(ERASED)
 
@@ -164,31 +191,8 @@ def _decoding(pool: Path) -> Iterator[None]:
         raise corrupt_ledger(pool) from None
 
 
-def as_json(lease: LeaseRecord) -> str:
-    return json.dumps(
-        {
-            "id": lease.id,
-            "time": f"{lease.time:%FT%TZ}",
-            "key_bytes": lease.key_bytes,
-            "burned": not lease.held,
-            "output": lease.output,
-            "file_id": lease.file_id,
-            "exports": [_export_facts(export) for export in lease.exports],
-            "key_ranges": [[span.block.hex(), span.offset, span.length] for span in lease.ranges],
-        }
-    )
-
-
-def export_as_json(export: ExportRecord) -> str:
-    return json.dumps(_export_facts(export))
-
-
-def _export_facts(export: ExportRecord) -> dict[str, Any]:
-    return export._asdict() | {"time": f"{export.time:%FT%TZ}"}
-
-
 def read_log(path: StrPath) -> Iterator[LeaseRecord]:
-    """The leases of another pool, from lines of `as_json`. None is marked as held."""
+    """The leases of another pool, from lines of `LeaseRecord.to_json`. Their `held` is empty."""
     with file_errors(path, "read"), Path(path).open("rb") as file:
         for number, line in enumerate(iter(lambda: file.readline(_MOST_LINE_BYTES), b""), 1):
             try:

@@ -1,18 +1,19 @@
-"""A key pool as its user sees it, and the user's default one."""
+"""A key pool as its user sees it: making, finding and opening one."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, NoReturn, Self
 
 from ese.errors import PoolError
-from ese.pool.access import Keys
-from ese.pool.database import pool_errors
-from ese.pool.directory import is_pool, make_pool
-from ese.pool.keyfile import read_key_file
-from ese.pool.marks import erase_samples
-from ese.pool.ownership import abandon
-from ese.pool.state import has_fed_pool
-from ese.pool.stock import StockLevel
+from ese.pool.fed.ownership import abandon
+from ese.pool.fed.state import erase_samples, has_fed_pool, note_fed_pool
+from ese.pool.fed.stock import StockLevel
+from ese.pool.keys import Keys
 from ese.pool.store import Store
+from ese.pool.store.database import DRAFT, LEDGER, LOCK, create_database, is_upgraded, pool_error, pool_errors
+from ese.pool.store.keyfile import read_key_file
+from ese.pool.store.segments import Segments
+from ese.storage.files import explain, is_file, make_folder
+from ese.storage.locks import locked
 from ese.storage.names import check_not_url
 from ese.storage.scratch import sweep_work_folders
 from ese.system.memory import check_room_for_numpy
@@ -33,24 +34,22 @@ class PoolStatus(NamedTuple):
     held_bytes: int
 
 
-class KeyPool(Keys):
+class KeyPool:
     """A directory of key and its ledger. Get one from `create` or `open`, and close it or use it in `with`.
 
     A local pool makes key as files need it, and a `fed` one spends a stock that is filled ahead.
     Threads and forks may share the object, and other processes may open the same `path`.
-    Only the members defined here are public API.
     """
 
-    path: Path  # absolute
-    fed: bool
-
-    def __init__(self, store: Store, source: "KeySource | None" = None) -> None:
-        super().__init__(store)
+    def __init__(self, keys: Keys, source: "KeySource | None" = None) -> None:
+        self._keys = keys
+        self.path = keys.path  # absolute
+        self.fed = keys.fed
         self.source = source
-        if source is not None and not self.fed:
-            raise self._not_fed()
-        with store.ledger.reading() as records:
-            from_format_1 = self.fed and not records.is_upgraded()
+        if source is not None:
+            keys.check_fed()
+        with keys.store.reading() as records:
+            from_format_1 = self.fed and not is_upgraded(records.sql)
         if from_format_1:
             erase_samples()
 
@@ -70,11 +69,11 @@ class KeyPool(Keys):
         """
         check_not_url(path)
         fed = fed or source is not None or settings is not None
-        if not make_pool(Path(path).absolute(), fed):
+        if not _make_pool(Path(path).absolute(), fed):
             raise PoolError(f"{shown(path)} is a key pool already; use it, or name a new directory")
         pool = cls.open(path, source)
         if settings is not None:
-            pool.stock.settings = settings
+            pool.connect(settings)
         return pool
 
     @classmethod
@@ -83,7 +82,7 @@ class KeyPool(Keys):
         check_not_url(path)
         directory = Path(path).absolute()
         with pool_errors(directory, writing=False):
-            if not is_pool(directory):
+            if not _is_pool(directory):
                 raise PoolError(
                     f"there is no key pool at {shown(path)}; "
                     "name the right one with --pool, or make one with `ese pool init`"
@@ -92,9 +91,9 @@ class KeyPool(Keys):
         try:
             store.recover()
             sweep_work_folders(directory)
-            return cls(store, source)
+            return cls(Keys(store), source)
         except BaseException:
-            store.ledger.close()
+            store.database.close()
             raise
 
     @staticmethod
@@ -108,16 +107,16 @@ class KeyPool(Keys):
     def create_default(cls) -> bool:
         """Make the default pool, a local one, unless it exists. Returns whether this call made it."""
         with pool_errors(path := cls.default_path(), writing=False):
-            if not is_pool(path) and has_fed_pool():
+            if not _is_pool(path) and has_fed_pool():
                 raise PoolError(
                     "you have set up a fed pool, so no local one is made in its place; "
                     "name it with --pool or ESE_POOL, or make a local pool with `ese pool init`"
                 )
-        return make_pool(path)
+        return _make_pool(path)
 
     def close(self) -> None:
         """Release the ledger. All that was done is already on disk."""
-        self._store.ledger.close()
+        self._keys.store.database.close()
 
     def __enter__(self) -> Self:
         return self
@@ -134,7 +133,7 @@ class KeyPool(Keys):
     @property
     def physical(self) -> bool:
         """Whether there is stock, and all of it is from a physical source."""
-        return self.fed and 0 < (level := self.stock.level()).stock_bytes == level.physical_bytes
+        return self.fed and 0 < (level := self.stock_level()).stock_bytes == level.physical_bytes
 
     def fill_from(self, path: StrPath, role: str, physical: bool = False) -> int:
         """Stock all of a file of raw key, to "send" or "receive" with, or none. Returns the bytes of key.
@@ -143,27 +142,32 @@ class KeyPool(Keys):
         physical source. Key that was stocked before raises KeySeenBefore.
         """
         check_room_for_numpy()
-        from ese.pool.rawkey import fill_from
+        from ese.pool.fed.rawkey import fill_from
 
         check_not_url(path)
-        return fill_from(self._store, self.stock, path, role, physical)
+        return fill_from(self._keys.stock, path, role, physical)
 
     def abandon(self) -> int:
         """Give up all stock and pending key, which then only decrypts. Returns its bytes.
 
         In a copy of a pool, this leaves the original as it is.
         """
-        if not self.fed:
-            raise self._not_fed()
-        return abandon(self._store)
+        self._keys.check_fed()
+        return abandon(self._keys.store)
+
+    def connect(self, settings: str) -> None:
+        """Replace a fed pool's key-manager settings by these, from `Settings.to_json()`. Its key stays."""
+        self._keys.check_fed()
+        with self._keys.store.writing() as records:
+            records.stock.set_settings(settings)
 
     def stock_level(self) -> StockLevel:
         """A fed pool's unspent key, and how fast it comes and goes."""
-        return self.stock.level()
+        return self._keys.stock.level()
 
     def status(self) -> PoolStatus:
         """The totals of key spent, imported, burned and held."""
-        with self._store.ledger.reading() as records:
+        with self._keys.store.reading() as records:
             leases, spent, imported, burned = records.totals()
             acquired = records.stock.amounts().stocked if self.fed else spent
         return PoolStatus(leases, spent, imported, burned, held_bytes=acquired + imported - burned)
@@ -171,9 +175,46 @@ class KeyPool(Keys):
     def import_key(self, path: StrPath) -> int:
         """Add all of an export's key or none. It will only decrypt. Returns the bytes that were new here."""
         check_not_url(path)
-        return self._store.add(wiped_in_turn(read_key_file(path)))
+        return self._keys.store.add(wiped_in_turn(read_key_file(path)))
 
 
 def keys_of(pool: KeyPool) -> Keys:
     """The side of a pool that is not for users."""
-    return pool
+    return pool._keys
+
+
+def _is_pool(path: Path) -> bool:
+    has_key = any(Segments(path).directory.glob("*.key"))  # first: in a new pool, key follows the ledger
+    if (path / LEDGER).exists():
+        return True
+    if has_key:
+        raise pool_error(path, f"has lost its {LEDGER}; restore the pool from a backup")
+    return False
+
+
+def _make_pool(path: Path, fed: bool = False) -> bool:
+    """Make a pool unless there is one. Among racing callers exactly one gets True."""
+    try:
+        if _is_pool(path):
+            return False
+        make_folder(path)
+        if {entry.name for entry in path.iterdir()} - {LOCK, DRAFT, "lost+found"}:
+            if _is_pool(path):
+                return False
+            raise PoolError(f"{shown(path)} holds other files; name a new or empty directory for the pool")
+        if path.stat().st_mode & 0o077:
+            path.chmod(0o700)
+        with pool_errors(path, writing=True), locked(path / LOCK):
+            if _is_pool(path):
+                return False
+            if fed:
+                note_fed_pool()
+            create_database(path, fed)
+    except OSError as error:
+        raise PoolError(f"cannot make a key pool at {shown(path)}: {explain(error)}") from error
+    return True
+
+
+def looks_like_pool(folder: str) -> bool:
+    """For a walk through folders: it never raises, and takes no other program's ledger for ours."""
+    return all(is_file(Path(folder, name)) for name in (LEDGER, LOCK))

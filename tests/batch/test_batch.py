@@ -17,8 +17,8 @@ import pytest
 import ese
 from ese.batch import Skip, running
 from ese.batch.plan import Job
-from ese.pool.grouping import GroupCommit
-from ese.pool.leasing import FingerprintCheck
+from ese.pool.fingerprints import FingerprintCheck
+from ese.pool.leases import GroupCommit
 from ese.system.memory import Buffers
 from samples import bases, fastq, noise
 
@@ -267,7 +267,7 @@ def test_a_signal_ends_files_that_wait_side_by_side(stocked):
 
 
 def test_fingerprints_keep_their_first_level_when_they_move(pool, monkeypatch):
-    monkeypatch.setattr("ese.pool.ledger._RECENT_FINGERPRINTS", 4)
+    monkeypatch.setattr("ese.pool.fingerprints._RECENT_FINGERPRINTS", 4)
     first = {}
     for level in range(8):
         levels = dict.fromkeys([0, level + 1], level)

@@ -18,8 +18,7 @@ import pytest
 
 import ese
 from ese import custody
-from ese.pool.ledger import Records
-from ese.pool.names import SourceDigests, digest
+from ese.pool.store.ledger import Records, SourceDigests, digest
 from places import FIXTURES
 
 
@@ -278,7 +277,7 @@ def test_a_bad_name_burns_nothing(command, what):
 
 
 def test_other_attempts_are_found_in_linear_time(pool, tmp_path):
-    with pool._store.ledger.writing() as records:
+    with pool._store.writing() as records:
         for number in range(20_000):
             name, source = number.to_bytes(16), SourceDigests(*[digest(str(number % 10_000))] * 2)
             output = tmp_path / ("vault" if number < 2000 else "rest") / str(number)

@@ -14,7 +14,7 @@ from pydicom.data import get_testdata_file
 import ese
 from ese.estimators.credit import Credit, assess
 from ese.estimators.interface import Evidence
-from ese.pool.ledger import Records
+from ese.pool.store.ledger import Records
 from samples import bases, fastq, noise
 
 

@@ -15,7 +15,7 @@ import ese
 from ese.link import formats
 from ese.link.formats import Answer, Offer
 from ese.pool import copies
-from ese.pool.state import state_path
+from ese.pool.fed.state import state_path
 from ese.simulator import Simulator
 
 

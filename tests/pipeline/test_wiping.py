@@ -7,7 +7,7 @@ import pytest
 import ese
 from ese.errors import DamagedFile, PoolError
 from ese.pool import KeyPool
-from ese.pool.segments import Segments
+from ese.pool.store.segments import Segments
 
 DATA = random.Random(0).randbytes(5000)
 

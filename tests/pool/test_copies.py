@@ -12,8 +12,9 @@ import pytest
 
 import ese
 from ese import custody
-from ese.pool import copies, handover
-from ese.pool.state import state_path
+from ese.pool import copies
+from ese.pool.fed import handover
+from ese.pool.fed.state import state_path
 from faulty import FAULTS, with_fault
 
 

@@ -12,8 +12,9 @@ from fcntl import ioctl
 import pytest
 
 import ese
-from ese.pool import KeyPool, copies, handover, ownership, stamps
-from ese.pool.state import state_path
+from ese.pool import KeyPool, copies
+from ese.pool.fed import handover, ownership, stamps
+from ese.pool.fed.state import state_path
 from faulty import with_fault
 from places import FIXTURES
 from samples import noise

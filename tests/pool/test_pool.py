@@ -15,7 +15,8 @@ import xxhash
 
 from ese.errors import DamagedFile, Error, KeyNotFound, PoolError
 from ese.keyranges import KeyRange
-from ese.pool import KeyPool, segments
+from ese.pool import KeyPool
+from ese.pool.store import segments
 
 BLOCK = bytes(range(16))
 
@@ -221,7 +222,7 @@ def test_half_restored_pool_neither_reuses_nor_confuses_key(keys, tmp_path, rest
 
 
 def test_leases_share_segments_until_they_are_full(keys, monkeypatch):
-    monkeypatch.setattr("ese.pool.ledger.SEGMENT_BYTES", 5 * (64 + segments.CHECKSUM_BYTES))
+    monkeypatch.setattr("ese.pool.store.ledger.SEGMENT_BYTES", 5 * (64 + segments.CHECKSUM_BYTES))
     for _ in range(10):
         keys.lease(slots=1)
     assert len(list(keys.path.glob("keys/*"))) == 2

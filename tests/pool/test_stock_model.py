@@ -10,8 +10,9 @@ from unittest.mock import patch
 import pytest
 
 import ese
-from ese.pool import KeyPool, copies, handover, ownership
-from ese.pool.state import state_path
+from ese.pool import KeyPool, copies
+from ese.pool.fed import handover, ownership
+from ese.pool.fed.state import state_path
 from faulty import FAULTS, with_fault
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

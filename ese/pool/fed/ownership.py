@@ -14,13 +14,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ese.errors import PoolError, PoolExhausted
-from ese.pool.database import LEDGER, MOVED, TICKET, corrupt_ledger, pool_error
-from ese.pool.ledger import Records
-from ese.pool.marks import has_marks
-from ese.pool.stamps import NAME_BYTES, Finding, Stamp, Stamps
-from ese.pool.state import state_path, state_paths
-from ese.pool.stock_records import Owner
+from ese.pool.fed.stamps import NAME_BYTES, Stamp, Stamps, StampStatus
+from ese.pool.fed.state import has_claims, state_path, state_paths
 from ese.pool.store import Store
+from ese.pool.store.database import LEDGER, MOVED, TICKET, corrupt_ledger, pool_error
+from ese.pool.store.ledger import Records
+from ese.pool.store.stock_records import Owner
 from ese.text import shown
 
 Report = Callable[[str], object]
@@ -68,6 +67,7 @@ def _stamp_of(owner: Owner) -> Stamp:
 
 
 def _unproven(cause: str, fix: str) -> Refusal:
+    """For a pool that may well own its stock, but cannot show it."""
     return Refusal(cause, f"nothing was changed, so {fix}, or give up its stock with `ese pool abandon`")
 
 
@@ -88,19 +88,19 @@ def _find_stamps(owner: Owner) -> Stamps | Refusal:
     for state in state_paths(owner.state):
         stamps, record = Stamps(state, owner.token), f"its record of spent key in {shown(state)}"
         try:
-            finding = stamps.find(_stamp_of(owner))
+            status = stamps.find(_stamp_of(owner))
         except PermissionError:
             refusals.append(_unproven(f"this user may not read {record}", "run as the user who filled it"))
             continue
         except OSError as error:
             refusals.append(_unproven(f"{record} cannot be read ({error.strerror})", "check that disk"))
             continue
-        if finding == Finding.LATEST:
+        if status == StampStatus.LATEST:
             return stamps
-        if finding == Finding.OUTDATED:
+        if status == StampStatus.OUTDATED:
             cause = "key was spent after its ledger was saved, as with a restored backup or a copy"
             refusals.insert(0, Refusal(cause, _REFILL, final=True))
-        elif finding == Finding.RESTORED:
+        elif status == StampStatus.RESTORED:
             refusals.append(_unproven(f"{record} was restored or altered", "put the original back"))
         else:
             fix = "mount that directory" if owner.state else "use it once with the HOME that filled it"
@@ -108,7 +108,7 @@ def _find_stamps(owner: Owner) -> Stamps | Refusal:
     return refusals[0]
 
 
-def _standing(pool: Path, owner: Owner) -> Stamps | Refusal:
+def _stamps_or_refusal(pool: Path, owner: Owner) -> Stamps | Refusal:
     if not owner.reason:
         return examine(pool, owner)
     if owner.ticket and (pool / TICKET).exists():
@@ -120,12 +120,12 @@ def _standing(pool: Path, owner: Owner) -> Stamps | Refusal:
 
 def refusal_of(pool: Path, records: Records) -> Refusal | None:
     """Why the pool may not spend its stock, if so. This writes nothing."""
-    standing = (owner := records.stock.owner()) and _standing(pool, owner)
-    return standing if isinstance(standing, Refusal) else None
+    found = (owner := records.stock.owner()) and _stamps_or_refusal(pool, owner)
+    return found if isinstance(found, Refusal) else None
 
 
 class Transaction(NamedTuple):
-    """One that may replace the ledger's stamp."""
+    """A write to the ledger that may also replace its stamp."""
 
     pool: Path
     records: Records
@@ -153,7 +153,7 @@ class Transaction(NamedTuple):
 
 @contextmanager
 def transaction(store: Store) -> Iterator[Transaction]:
-    with ExitStack() as after_commit, store.ledger.writing() as records:
+    with ExitStack() as after_commit, store.writing() as records:
         yield Transaction(store.path, records, after_commit)
 
 
@@ -166,41 +166,41 @@ def spending(store: Store) -> Iterator[Records]:
                 raise corrupt_ledger(store.path)
             yield change.records
             return
-        standing = _standing(store.path, owner)
-        if isinstance(standing, Stamps):
+        found = _stamps_or_refusal(store.path, owner)
+        if isinstance(found, Stamps):
             before = change.records.stock.amounts().stock
             yield change.records
             if change.records.stock.amounts().stock != before:
-                change.stamp(owner, standing)
+                change.stamp(owner, found)
             return
-        if owner.reason or not standing.final:
-            raise standing.error(store.path)
-        change.records.stock.give_up(standing.cause)
-    raise standing.error(store.path)
+        if owner.reason or not found.final:
+            raise found.error(store.path)
+        change.records.stock.give_up(found.cause)
+    raise found.error(store.path)
 
 
 def ready_to_fill(store: Store, report: Report = warn) -> Owner:
-    """The owner of key that is added now. Raises CannotSend while the old stock's fate is open."""
+    """The owner of key that is added now. Raises CannotSend unless old stock is usable or given up."""
     with transaction(store) as change:
         stock, lost = change.records.stock, 0
         if owner := stock.owner():
-            standing = _standing(store.path, owner)
-            if isinstance(standing, Stamps):
-                is_current = owner.state == os.fsencode(standing.state)
-                return owner if is_current else change.stamp(owner, standing)
-            if not standing.final:
-                raise standing.error(store.path)
-            lost = stock.give_up(standing.cause)
+            found = _stamps_or_refusal(store.path, owner)
+            if isinstance(found, Stamps):
+                is_current = owner.state == os.fsencode(found.state)
+                return owner if is_current else change.stamp(owner, found)
+            if not found.final:
+                raise found.error(store.path)
+            lost = stock.give_up(found.cause)
         # Where the record of its earlier key lies, unless that is out of reach, as on a new machine.
-        owner = change.start_owner(next(filter(has_marks, state_paths(stock.last_state())), state_path()))
-    if lost and isinstance(standing, Refusal):
-        report(_gave_up(store.path, lost, standing.cause))
+        owner = change.start_owner(next(filter(has_claims, state_paths(stock.last_state())), state_path()))
+    if lost and isinstance(found, Refusal):
+        report(_gave_up(store.path, lost, found.cause))
     return owner
 
 
 def abandon(store: Store) -> int:
     """Give up all stock and pending key, and return its bytes."""
-    with store.ledger.writing() as records:
+    with store.writing() as records:
         _remove_own_stamps(store.path, records)
         lost = records.stock.give_up("its stock was abandoned")
         records.stock.remove_owner()
@@ -212,10 +212,10 @@ def abandon(store: Store) -> int:
 def stop_sending(store: Store, cause: str) -> None:
     """Give up stock that is known to be in use elsewhere. A read-only pool must still decrypt."""
     lost = 0
-    with suppress(PoolError), store.ledger.reading() as records:
+    with suppress(PoolError), store.reading() as records:
         if _remove_own_stamps(store.path, records):  # which is enough to stop it
             lost = records.stock.unspent_bytes()
-    with suppress(PoolError), store.ledger.writing() as records:
+    with suppress(PoolError), store.writing() as records:
         lost = records.stock.give_up(cause)
     if lost:
         warn(_gave_up(store.path, lost, cause))

@@ -48,6 +48,11 @@ def checksum(span: KeyRange, key: Bytes) -> bytes:
     return digest.digest()
 
 
+def bytes_of(part: KeyRange, span: KeyRange, key: Bytes) -> memoryview:
+    """Those of `part`, where `key` holds all of `span`."""
+    return memoryview(key)[part.offset - span.offset : part.end - span.offset]
+
+
 def new_segment() -> int:
     return int.from_bytes(os.urandom(8)) >> 1  # SQLite's integers are signed
 
@@ -136,8 +141,8 @@ class Segments:
         with self.create(new_segment()) as appender:
             yield appender
 
-    def has_room_for(self, piece: Piece) -> bool:
-        """Whether its segment exists, and reaches the piece's end."""
+    def reaches(self, piece: Piece) -> bool:
+        """Whether the piece's segment exists, and is long enough to hold it."""
         with suppress(FileNotFoundError):
             return self.path(piece.segment).stat().st_size >= piece.position + piece.stored_bytes
         return False
@@ -148,7 +153,7 @@ class Segments:
         if part != span:
             with wiped(memoryview(bytearray(span.length))) as whole:
                 self.read_into(whole, piece, span)
-                out[:] = whole[part.offset - span.offset : part.end - span.offset]
+                out[:] = bytes_of(part, span, whole)
             return
         stored = bytearray(CHECKSUM_BYTES)
         try:

@@ -8,41 +8,26 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ese.keyranges import KEY_OFFSET, SLOT_BYTES, KeyRange
-from ese.pool.database import corrupt_ledger
-
-SCHEMA = """
-CREATE TABLE feed (settings TEXT, stock INTEGER, physical INTEGER, pending INTEGER, received INTEGER,
-                   stocked INTEGER);
-CREATE TABLE owner (token BLOB, machine TEXT, inode TEXT, stamp BLOB, previous BLOB, reason TEXT,
-                    ticket BLOB);
-CREATE TABLE blocks (block BLOB PRIMARY KEY, state INTEGER, length INTEGER, physical INTEGER, tag BLOB)
-                    WITHOUT ROWID;
-CREATE TABLE end_marks (mark BLOB PRIMARY KEY, sent INTEGER) WITHOUT ROWID;
-CREATE TABLE pending (block BLOB UNIQUE, time INTEGER, key_ids BLOB);
-CREATE TABLE stock (block BLOB UNIQUE, low INTEGER, high INTEGER, physical INTEGER);
-CREATE INDEX stock_by_source ON stock (physical);
-CREATE TABLE activity (minute INTEGER PRIMARY KEY, filled INTEGER, spent INTEGER);
-"""
-FED = "INSERT INTO feed VALUES (NULL, 0, 0, 0, 0, 0);"
+from ese.pool.store.database import corrupt_ledger
 
 _RATE_MINUTES = 24 * 60
 _WITHHELD_SECONDS = 7 * 24 * 3600
 
 
-class State(IntEnum):
-    OWNED = 0
-    PENDING = 1
-    RECEIVED = 2
-    DISOWNED = 3
-    DROPPED = 4
+class BlockState(IntEnum):
+    OWNED = 0  # this pool sends with it
+    PENDING = 1  # it will, once the peer's receipt has come
+    RECEIVED = 2  # the peer sends with it
+    DISOWNED = 3  # given up, so it only decrypts
+    DROPPED = 4  # destroyed while pending
 
 
-class Block(NamedTuple):
+class StockedBlock(NamedTuple):
     id: bytes
-    state: State
+    state: BlockState
     key_bytes: int
     physical: bool
-    tag: bytes | None  # of its receipt; key from a file has none
+    tag: bytes | None  # of its receipt; raw key has none
 
 
 class PendingBlock(NamedTuple):
@@ -56,21 +41,21 @@ class PendingBlock(NamedTuple):
 
 
 class Owner(NamedTuple):
-    token: bytes  # names the outside record
+    token: bytes  # names its stamps in the state directory
     machine: str
     inode: str
     stamp: bytes
     previous: bytes  # only in format 1
     reason: str | None = None  # why the stock may not be spent
     ticket: bytes | None = None  # the digest of the ticket that moves it, or that brought it
-    state: bytes | None = None  # the directory of the outside record; format 1 lacks this and the rest
+    state: bytes | None = None  # the state directory; format 1 lacks this and the rest
     serial: int | None = None
     identity: bytes | None = None
 
 
 class Amounts(NamedTuple):
     stock: int
-    physical: int  # the part of the stock that is
+    physical: int  # the part of the stock that is from a physical source
     pending: int
     received: int
     stocked: int  # all that was added and not dropped
@@ -86,7 +71,10 @@ class StockRecords:
     def _row(self, query: str, *parameters: object) -> Any:
         return self._sql.execute(query, parameters).fetchone()
 
-    def _count(self, **changes: int) -> None:
+    def _column(self, query: str, *parameters: object) -> list[bytes]:
+        return [value for (value,) in self._sql.execute(query, parameters)]
+
+    def _add_to_sums(self, **changes: int) -> None:
         sums = ", ".join(f"{name} = {name} + :{name}" for name in changes)
         self._sql.execute(f"UPDATE feed SET {sums}", changes)
 
@@ -123,40 +111,39 @@ class StockRecords:
     def remove_owner(self) -> None:
         self._sql.execute("DELETE FROM owner")
 
-    def block(self, block: bytes) -> Block | None:
+    def block(self, block: bytes) -> StockedBlock | None:
         row = self._row("SELECT state, length, physical, tag FROM blocks WHERE block = ?", block)
-        return Block(block, State(row[0]), row[1], bool(row[2]), row[3]) if row else None
+        return StockedBlock(block, BlockState(row[0]), row[1], bool(row[2]), row[3]) if row else None
 
-    def marks(self, *, with_imports: bool) -> list[bytes]:
-        """The public bytes of all key that was ever added."""
+    def public_ids(self, *, with_imports: bool) -> list[bytes]:
+        """The block ids and end bytes of all key that was ever added."""
         query = "SELECT block FROM blocks UNION SELECT mark FROM end_marks"
-        return [
-            mark for (mark,) in self._sql.execute(query + with_imports * " UNION SELECT block FROM pieces")
-        ]
+        return self._column(query + with_imports * " UNION SELECT block FROM pieces")
 
-    def sent_marks(self) -> list[bytes]:
+    def sent_ids(self) -> list[bytes]:
+        """Those of key that was added for sending."""
         query = "SELECT block FROM blocks WHERE state != ? UNION SELECT mark FROM end_marks WHERE sent"
-        return [mark for (mark,) in self._sql.execute(query, (State.RECEIVED,))]
+        return self._column(query, BlockState.RECEIVED)
 
-    def add_end_mark(self, mark: bytes, sent: bool) -> None:
-        self._sql.execute("INSERT INTO end_marks VALUES (?, ?)", (mark, sent))
+    def add_end_bytes(self, end: bytes, sent: bool) -> None:
+        self._sql.execute("INSERT INTO end_marks VALUES (?, ?)", (end, sent))
 
-    def add_block(self, block: Block, new_bytes: int, key_ids: bytes = b"") -> None:
+    def add_block(self, block: StockedBlock, new_bytes: int, key_ids: bytes = b"") -> None:
         """`new_bytes` leaves out what an import has brought already."""
         self._sql.execute("INSERT INTO blocks VALUES (?, ?, ?, ?, ?)", block)
-        self._count(stocked=new_bytes)
-        if block.state == State.OWNED:
-            self._shelve(block)
-        elif block.state == State.PENDING:
+        self._add_to_sums(stocked=new_bytes)
+        if block.state == BlockState.OWNED:
+            self._add_to_stock(block)
+        elif block.state == BlockState.PENDING:
             self._sql.execute("INSERT INTO pending VALUES (?, ?, ?)", (block.id, int(time.time()), key_ids))
-            self._count(pending=block.key_bytes)
+            self._add_to_sums(pending=block.key_bytes)
         else:
-            self._count(received=block.key_bytes)
+            self._add_to_sums(received=block.key_bytes)
 
-    def _shelve(self, block: Block) -> None:
+    def _add_to_stock(self, block: StockedBlock) -> None:
         row = (block.id, KEY_OFFSET, KEY_OFFSET + block.key_bytes, block.physical)
         self._sql.execute("INSERT INTO stock VALUES (?, ?, ?, ?)", row)
-        self._count(stock=block.key_bytes, physical=block.key_bytes * block.physical)
+        self._add_to_sums(stock=block.key_bytes, physical=block.key_bytes * block.physical)
         self._note_activity(filled=block.key_bytes)
 
     def pending(self) -> list[PendingBlock]:
@@ -166,15 +153,15 @@ class StockRecords:
         )
         return [PendingBlock(block, size, bool(physical), *rest) for block, size, physical, *rest in rows]
 
-    def settle(self, block: Block, state: State) -> None:
-        """End a pending block's wait: it is owned or dropped."""
+    def end_pending(self, block: StockedBlock, state: BlockState) -> None:
+        """Make a pending block owned or dropped."""
         self._sql.execute("DELETE FROM pending WHERE block = ?", (block.id,))
         self._sql.execute("UPDATE blocks SET state = ? WHERE block = ?", (state, block.id))
-        self._count(pending=-block.key_bytes)
-        if state == State.OWNED:
-            self._shelve(block)
+        self._add_to_sums(pending=-block.key_bytes)
+        if state == BlockState.OWNED:
+            self._add_to_stock(block)
         else:
-            self._count(stocked=-block.key_bytes)
+            self._add_to_sums(stocked=-block.key_bytes)
 
     def unspent_bytes(self) -> int:
         amounts = self.amounts()
@@ -184,7 +171,8 @@ class StockRecords:
         """Keep all key for decrypting only, and return the bytes of it that were unspent."""
         lost = self.unspent_bytes()
         self._sql.execute(
-            "UPDATE blocks SET state = ? WHERE state IN (?, ?)", (State.DISOWNED, State.OWNED, State.PENDING)
+            "UPDATE blocks SET state = ? WHERE state IN (?, ?)",
+            (BlockState.DISOWNED, BlockState.OWNED, BlockState.PENDING),
         )
         self._sql.execute("DELETE FROM stock")
         self._sql.execute("DELETE FROM withheld")
@@ -195,15 +183,13 @@ class StockRecords:
 
     def confirmed(self) -> list[bytes]:
         """The blocks in stock that came by a receipt, oldest first."""
-        query = (
+        return self._column(
             "SELECT block FROM stock CROSS JOIN blocks USING (block) WHERE tag NOT NULL ORDER BY stock.rowid"
         )
-        return [block for (block,) in self._sql.execute(query)]
 
     def withheld(self) -> list[bytes]:
         """Blocks that the peer has lately said it lacks."""
-        query = "SELECT block FROM withheld WHERE time > ?"
-        return [block for (block,) in self._sql.execute(query, (time.time() - _WITHHELD_SECONDS,))]
+        return self._column("SELECT block FROM withheld WHERE time > ?", time.time() - _WITHHELD_SECONDS)
 
     def withhold(self, block: bytes) -> int:
         """Take what is left of a confirmed block out of stock, and return its bytes."""
@@ -213,7 +199,7 @@ class StockRecords:
         if size := int(high - low):
             self._sql.execute("INSERT INTO withheld VALUES (?, ?, ?, ?, ?)", (block, *row, int(time.time())))
             self._sql.execute("DELETE FROM stock WHERE block = ?", (block,))
-            self._count(stock=-size, physical=-size * physical)
+            self._add_to_sums(stock=-size, physical=-size * physical)
         return size
 
     def put_back(self, block: bytes) -> int:
@@ -223,7 +209,7 @@ class StockRecords:
         if size := int(high - low):
             self._sql.execute("INSERT INTO stock VALUES (?, ?, ?, ?)", (block, *row))
             self._sql.execute("DELETE FROM withheld WHERE block = ?", (block,))
-            self._count(stock=size, physical=size * physical)
+            self._add_to_sums(stock=size, physical=size * physical)
         return size
 
     def is_unspent(self, span: KeyRange) -> bool:
@@ -233,7 +219,7 @@ class StockRecords:
         names = {"block": span.block, "start": span.offset, "end": span.end}
         return self._sql.execute(query, names).fetchone() is not None
 
-    def _shelves(self, physical_only: bool) -> Iterator[tuple[KeyRange, bool]]:
+    def _remainders(self, physical_only: bool) -> Iterator[tuple[KeyRange, bool]]:
         """What is left of each block, oldest first."""
         query = f"""SELECT rowid, block, low, high, physical FROM stock
                     WHERE rowid > ? {physical_only * "AND physical = 1"} ORDER BY rowid LIMIT 1"""
@@ -250,9 +236,9 @@ class StockRecords:
         Slots come from a block's start and pad from its end, so slots stay aligned and no byte is skipped.
         """
         taken, all_physical = [], True
-        shelves = self._shelves(physical_only)
-        while size and (shelf := next(shelves, None)):
-            left, physical = shelf
+        remainders = self._remainders(physical_only)
+        while size and (remainder := next(remainders, None)):
+            left, physical = remainder
             count = min(size, left.length - slots * (left.length % SLOT_BYTES))
             if not count:
                 continue
@@ -264,7 +250,7 @@ class StockRecords:
                 )
             else:
                 self._sql.execute("DELETE FROM stock WHERE block = ?", (left.block,))
-            self._count(stock=-count, physical=-count * physical)
+            self._add_to_sums(stock=-count, physical=-count * physical)
             self._note_activity(spent=count)
             all_physical &= physical
             size -= count

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ese.errors import PoolError
-from ese.pool.state import state_errors
+from ese.pool.fed.state import state_errors
 from ese.storage.files import make_folder, sync_directory
 from ese.storage.locks import give_to_folders_owner, locked
 from ese.text import shown
@@ -37,7 +37,7 @@ class Stamp(NamedTuple):
     previous: bytes = b""  # format 1 only: the name that a crash may have left in the record
 
 
-class Finding(Enum):
+class StampStatus(Enum):
     LATEST = auto()
     OUTDATED = auto()  # a later version of the ledger has spent key
     MISSING = auto()
@@ -52,15 +52,19 @@ class Stamps:
         self._folder = state / token.hex()
         self._format_1 = self._folder.with_suffix(".stamp"), self._folder.with_suffix(".marker")
 
-    def find(self, stamp: Stamp) -> Finding:
+    def find(self, stamp: Stamp) -> StampStatus:
         """Writes nothing, and may raise OSError."""
         with suppress(FileNotFoundError, NotADirectoryError):
             if not stamp.serial:
                 return self._find_format_1(stamp)
-            return Finding.LATEST if stamp.identity in _identities(self._path(stamp)) else Finding.RESTORED
+            return (
+                StampStatus.LATEST
+                if stamp.identity in _identities(self._path(stamp))
+                else StampStatus.RESTORED
+            )
         if not (serials := self._serials().values()):
-            return Finding.MISSING
-        return Finding.OUTDATED if max(serials) > stamp.serial else Finding.RESTORED
+            return StampStatus.MISSING
+        return StampStatus.OUTDATED if max(serials) > stamp.serial else StampStatus.RESTORED
 
     @contextmanager
     def replacing(self, current: Stamp | None) -> Iterator[Stamp]:
@@ -70,7 +74,7 @@ class Stamps:
             give_to_folders_owner(self._folder)
             with locked(self._folder / "lock"):
                 # Under the lock, since a cloned disk can hold a ledger that passes for the same one.
-                if current and self.find(current) != Finding.LATEST:
+                if current and self.find(current) != StampStatus.LATEST:
                     raise PoolError(f"the record of spent key in {shown(self.state)} just changed; try again")
                 stamp = self._create(current.serial + 1 if current else 1)
                 yield stamp
@@ -123,15 +127,12 @@ class Stamps:
             return self._format_1[0].read_bytes()[:NAME_BYTES]
         return b""
 
-    def _find_format_1(self, stamp: Stamp) -> Finding:
+    def _find_format_1(self, stamp: Stamp) -> StampStatus:
         """That record holds a name, the time when it was written, and the identity of a marker file."""
         record, marker = self._format_1
         data = record.read_bytes()
-        name, written, identity = (
-            data[:NAME_BYTES],
-            data[NAME_BYTES:][:_NUMBER_BYTES],
-            data[NAME_BYTES:][_NUMBER_BYTES:],
-        )
+        name, rest = data[:NAME_BYTES], data[NAME_BYTES:]
+        written, identity = rest[:_NUMBER_BYTES], rest[_NUMBER_BYTES:]
         genuine = record.stat().st_ctime_ns <= int.from_bytes(written) + _SECOND_NS
         if identity:  # only where the file system tells generations
             # The marker was replaced before the record was written, so a crash can part the two.
@@ -139,8 +140,8 @@ class Stamps:
             with suppress(FileNotFoundError):
                 genuine |= identity in _identities(marker)
         if not genuine:
-            return Finding.RESTORED
-        return Finding.LATEST if name in (stamp.name, stamp.previous) else Finding.OUTDATED
+            return StampStatus.RESTORED
+        return StampStatus.LATEST if name in (stamp.name, stamp.previous) else StampStatus.OUTDATED
 
 
 def _identities(path: Path) -> list[bytes]:

@@ -11,13 +11,13 @@ from pathlib import Path
 
 from ese.errors import UsageError
 from ese.keyranges import ID_BYTES
-from ese.pool.database import TICKET, pool_error, pool_errors
-from ese.pool.marks import Marks, has_marks, opened_marks
-from ese.pool.ownership import Refusal, examine, machine_id, ready_to_fill, transaction
-from ese.pool.stamps import NAME_BYTES, Finding, Stamp, Stamps
-from ese.pool.state import state_errors, state_path, state_paths
-from ese.pool.stock_records import Owner
+from ese.pool.claims import Claims, has_claims, open_claims
+from ese.pool.fed.ownership import Refusal, examine, machine_id, ready_to_fill, transaction
+from ese.pool.fed.stamps import NAME_BYTES, Stamp, Stamps, StampStatus
+from ese.pool.fed.state import state_errors, state_path, state_paths
 from ese.pool.store import Store
+from ese.pool.store.database import TICKET, pool_error, pool_errors
+from ese.pool.store.stock_records import Owner
 
 _ADDRESS_DIGITS = 16
 _ADDRESS_TOKEN = bytes(NAME_BYTES)
@@ -27,10 +27,10 @@ _MOVED, _ADOPTING = "it was moved", "its adoption broke off"
 def own_address(state: Path | None = None) -> str:
     """Names a state directory on this machine, until it is restored and so may have forgotten an adoption."""
     state = state or state_path()
-    with opened_marks(state) as marks:
-        if current := _current_address(marks):
+    with open_claims(state) as claims:
+        if current := _current_address(claims):
             return _address(current[0])
-        marks.stamp_address(secret := os.urandom(NAME_BYTES), _address_stamps(marks).replacing(None))
+        _stamp_address(claims, secret := os.urandom(NAME_BYTES), None)
     return _address(secret)
 
 
@@ -44,7 +44,7 @@ def parse_address(text: str) -> str:
 
 def prepare_release(store: Store, to: str | None) -> str:
     """Refuses now whatever `release` would. Returns the address, which without `to` is the pool's own."""
-    with store.ledger.reading() as records:
+    with store.reading() as records:
         owner = records.stock.owner()
     if not (owner and owner.reason == _MOVED and owner.ticket) or (store.path / TICKET).exists():
         owner = ready_to_fill(store)
@@ -75,12 +75,12 @@ def release(store: Store, address: str) -> bytes:
 
 def issued_ticket(store: Store) -> bytes | None:
     """The digest of the ticket that this ledger has issued, or has been handed."""
-    with store.ledger.reading() as records:
+    with store.reading() as records:
         return owner.ticket if (owner := records.stock.owner()) else None
 
 
 def is_released(store: Store) -> bool:
-    with store.ledger.reading() as records:
+    with store.reading() as records:
         return bool((owner := records.stock.owner()) and owner.reason == _MOVED)
 
 
@@ -102,24 +102,24 @@ def adopt(store: Store, ticket: bytes) -> None:
         owner = change.records.stock.owner()
         if not owner or isinstance(stamps := examine(store.path, owner), Refusal):
             raise pool_error(store.path, "changed while it was being adopted; adopt it again")
-        with opened_marks(state) as marks:
-            current = _current_address(marks)
-            inherited = change.records.stock.sent_marks()
+        with open_claims(state) as claims:
+            current = _current_address(claims)
+            inherited = change.records.stock.sent_ids()
             # A rival whose adoption broke off may be on a disk that has failed.
-            rival = marks.holder(digest[:ID_BYTES])
+            rival = claims.holder(digest[:ID_BYTES])
             if rival and rival != owner.token and Stamps(state, rival).revoke_if_unused():
-                marks.forget(digest[:ID_BYTES])
-            if not current or not marks.claim([digest[:ID_BYTES]], owner.token, inherited):
+                claims.forget(digest[:ID_BYTES])
+            if not current or not claims.claim([digest[:ID_BYTES]], owner.token, inherited):
                 raise pool_error(store.path, "has stock that another copy adopted; send with that copy")
-            marks.stamp_address(current[0], _address_stamps(marks).replacing(current[1]))
+            _stamp_address(claims, *current)
         change.stamp(owner._replace(reason=None), stamps)
 
 
 def _state_addressed(pool: Path, owner: Owner, ticket: bytes) -> Path:
     for state in state_paths(owner.state):
-        if has_marks(state) or state == state_path():
-            with opened_marks(state) as marks:
-                current = _current_address(marks)
+        if has_claims(state) or state == state_path():
+            with open_claims(state) as claims:
+                current = _current_address(claims)
             if current and _digest(ticket, _address(current[0])) == owner.ticket:
                 return state
     raise pool_error(
@@ -129,17 +129,18 @@ def _state_addressed(pool: Path, owner: Owner, ticket: bytes) -> Path:
     )
 
 
-def _address_stamps(marks: Marks) -> Stamps:
-    return Stamps(marks.state, _ADDRESS_TOKEN)
+def _stamp_address(claims: Claims, secret: bytes, current: Stamp | None) -> None:
+    new = claims.after_commit.enter_context(Stamps(claims.state, _ADDRESS_TOKEN).replacing(current))
+    claims.set_address(secret, new.name, new.serial, new.identity)
 
 
-def _current_address(marks: Marks) -> tuple[bytes, Stamp] | None:
+def _current_address(claims: Claims) -> tuple[bytes, Stamp] | None:
     """The address's secret and its stamp, unless there is none or it was restored."""
-    stamps = _address_stamps(marks)
-    with state_errors(marks.state):
-        # In format 1 the record's name was the secret.
-        secret, stamp = marks.address() or (name := stamps.format_1_name(), Stamp(name))
-        return (secret, stamp) if stamps.find(stamp) == Finding.LATEST else None
+    stamps = Stamps(claims.state, _ADDRESS_TOKEN)
+    with state_errors(claims.state):
+        row = claims.address() or (name := stamps.format_1_name(), name)  # in format 1, that was the secret
+        secret, stamp = row[0], Stamp(*row[1:])
+        return (secret, stamp) if stamps.find(stamp) == StampStatus.LATEST else None
 
 
 def _address(secret: bytes) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ese.errors import DamagedFile, FileError
 from ese.keyranges import MASK_OFFSET, MAX_BLOCK_BYTES, KeyRange, split
-from ese.pool.segments import CHECKSUM_BYTES, PIECE_BYTES, checksum
+from ese.pool.store.segments import CHECKSUM_BYTES, PIECE_BYTES, checksum
 from ese.storage.files import file_errors
 from ese.system.wiping import wiped
 from ese.text import StrPath, shown

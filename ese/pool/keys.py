@@ -1,47 +1,105 @@
 """What the rest of the package does with a pool: leasing, reading and burning key by its ranges."""
 
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from ese.errors import PoolError, UsageError
-from ese.keyranges import KEY_OFFSET, MAX_BLOCK_BYTES, SLOT_BYTES, KeyRange, Lease, key_bytes, mask_of, union
-from ese.pool.database import pool_error
-from ese.pool.grouping import GroupCommit
-from ese.pool.keyfile import Write, write_key_file
-from ese.pool.leasing import FingerprintCheck, HistoryChanged, Request, lease_from_stock, lease_new_key
-from ese.pool.ledger import ExportedFile, Records
-from ese.pool.names import SourceDigests
-from ese.pool.reading import KeyReader, LocatedKey, nameable
-from ese.pool.stock import Stock
-from ese.pool.store import Store
+from ese import _kernels
+from ese.errors import UsageError
+from ese.keyranges import (
+    KEY_OFFSET,
+    MAX_BLOCK_BYTES,
+    SLOT_BYTES,
+    KeyRange,
+    Lease,
+    check_nameable,
+    check_slot,
+    key_bytes,
+    mask_of,
+    union,
+)
+from ese.pool.fed.stock import Stock
+from ese.pool.fingerprints import FingerprintCheck, look_up
+from ese.pool.leases import GroupCommit, Request, lease_from_stock, lease_new_key
+from ese.pool.store import Parts, Store, damaged_key, read_parts
+from ese.pool.store.database import pool_error
+from ese.pool.store.keyfile import Write, write_key_file
+from ese.pool.store.ledger import ExportedFile, Purpose, SourceDigests
+from ese.pool.store.segments import BadPiece
+from ese.system.wiping import wiped
 from ese.text import shown
 
 
+class KeyReader(ABC):
+    @abstractmethod
+    def _read(self, spans: list[KeyRange]) -> bytearray:
+        """Ranges are taken as given here, masks included."""
+
+    def read(self, ranges: Iterable[KeyRange]) -> bytearray:
+        """The key in `ranges`, joined, in a buffer that the caller may wipe."""
+        return self._read(nameable(ranges))
+
+    def read_slot(self, slot: KeyRange) -> bytearray:
+        check_slot(slot)
+        return self.read([slot])
+
+    def read_tag_key(self, slot: KeyRange) -> bytearray:
+        """The slot XOR its block's mask, so that naming known pad bytes gives a forger no known key."""
+        check_slot(slot)
+        key = bytearray(SLOT_BYTES)
+        with wiped(memoryview(self._read([*nameable([slot]), mask_of(slot.block)]))) as both:
+            _kernels.xor(both[:SLOT_BYTES], both[SLOT_BYTES:], key)
+        return key
+
+
+@dataclass(frozen=True)
+class LocatedKey(KeyReader):
+    """Where one frame's key lies in a pool's files. It holds no key, so it may travel."""
+
+    pool: Path
+    places: Mapping[KeyRange, Parts]
+
+    def _read(self, spans: list[KeyRange]) -> bytearray:
+        try:
+            return read_parts(self.pool, [part for span in spans for part in self.places[span]])
+        except BadPiece as bad:
+            raise damaged_key(self.pool, bad.piece) from None
+
+
+def nameable(ranges: Iterable[KeyRange]) -> list[KeyRange]:
+    spans = list(ranges)
+    for span in spans:
+        check_nameable(span)
+    return spans
+
+
 class Keys(KeyReader):
-    """The part of a KeyPool that is no public API. It hands out raw key, and takes ranges on trust."""
+    """The internal side of a KeyPool, which `keys_of` gives. It hands out key bytes, and takes ranges on trust."""
 
     def __init__(self, store: Store) -> None:
-        self._store = store
+        self.store = store
         self.path = store.path
-        self._leases = GroupCommit(self._commit_leases)
-        self._notes = GroupCommit(self._commit_notes)
-        with store.ledger.reading() as records:
+        with store.reading() as records:
             self.fed = records.stock.is_fed()
+        self._leases = GroupCommit(partial(lease_from_stock if self.fed else lease_new_key, store))
+        self._notes = GroupCommit(self._commit_notes)
 
     @property
     def stock(self) -> Stock:
+        self.check_fed()
+        return Stock(self.store)
+
+    def check_fed(self) -> None:
         if not self.fed:
-            raise self._not_fed()
-        return Stock(self._store)
+            raise pool_error(self.path, "is local, so it takes no stock; make one with `ese pool init --fed`")
 
     def disable_if_key_reused(self, tag_key: KeyRange, nonce: bytes, others: Sequence[KeyRange]) -> None:
         """Call this for each frame that has verified."""
         if self.fed:
             self.stock.disable_if_key_reused(tag_key, nonce, others)
-
-    def _not_fed(self) -> PoolError:
-        return pool_error(self.path, "is local, so it takes no stock; make one with `ese pool init --fed`")
 
     def check_output(self, path: str | None) -> None:
         """Refuse an output in the pool's directory, where it could replace key or the ledger."""
@@ -52,8 +110,8 @@ class Keys(KeyReader):
         """Those that an earlier lease recorded, each with its level."""
         if not fingerprints:
             return {}
-        with self._store.ledger.reading() as records:
-            return records.seen(fingerprints)
+        with self.store.reading() as records:
+            return look_up(records, fingerprints)
 
     def lease(
         self,
@@ -78,28 +136,20 @@ class Keys(KeyReader):
         if not size:
             return Lease([], [])
 
-        def note(records: Records, spans: list[KeyRange]) -> None:
-            if check and check.sought:
-                if records.seen(check.sought) != check.seen:
-                    raise HistoryChanged
-                records.add_fingerprints(check.fingerprints)
-            records.add_lease(spans, output, nonce, file_id, source)
-
-        return self._leases.submit(Request(slots, pad_bytes, physical_only, note))
-
-    def _commit_leases(self, requests: list[Request]) -> list[Lease | Exception]:
-        return (lease_from_stock if self.fed else lease_new_key)(self._store, requests)
+        return self._leases.submit(
+            Request(slots, pad_bytes, physical_only, check, Purpose(output, nonce, file_id, source))
+        )
 
     def _read(self, spans: list[KeyRange]) -> bytearray:
-        return self._store.read(spans)
+        return self.store.read(spans)
 
     def locate(self, tag_key: KeyRange, others: Iterable[KeyRange]) -> LocatedKey:
         """Where a frame's key lies, for a process that must not open the ledger."""
         spans = [*nameable([*others, tag_key]), mask_of(tag_key.block)]
-        return LocatedKey(self.path, self._store.places(spans))
+        return LocatedKey(self.path, self.store.places(spans))
 
     def recall(self, name: bytes) -> bytes | None:
-        with self._store.ledger.reading() as records:
+        with self.store.reading() as records:
             return records.note(name)
 
     def remember(self, name: bytes, value: bytes) -> None:
@@ -107,28 +157,28 @@ class Keys(KeyReader):
         self._notes.submit((name, value))
 
     def _commit_notes(self, notes: list[tuple[bytes, bytes]]) -> list[None]:
-        with self._store.ledger.writing() as records:
+        with self.store.writing() as records:
             records.add_notes(notes)
         return [None] * len(notes)
 
     def has_leased(self, span: KeyRange) -> bool:
         """Whether this pool spent any of `span` itself, though it may have been burned since."""
-        with self._store.ledger.reading() as records:
+        with self.store.reading() as records:
             return any(map(records.leased, nameable([span])))
 
     def lease_ids(self, ranges: Iterable[KeyRange]) -> set[int]:
         """The leases that spent any of `ranges`. Key that this pool only received has none."""
-        with self._store.ledger.reading() as records:
+        with self.store.reading() as records:
             return records.lease_ids(nameable(ranges))
 
     def leased_for(self, file_id: bytes) -> list[KeyRange]:
         """All key that this pool spent on a container. Leases of format 1 name none."""
-        with self._store.ledger.reading() as records:
+        with self.store.reading() as records:
             return records.leased_for(file_id)
 
     def check_stored(self, ranges: Iterable[KeyRange]) -> None:
         """Raise as `read` would if key is absent or burned, or its file is missing or cut. Reads none."""
-        self._store.check_stored(nameable(ranges))
+        self.store.check_stored(nameable(ranges))
 
     def are_whole_leases(self, ranges: Iterable[KeyRange]) -> bool:
         """Whether `ranges` take all of each lease that they touch, and no stock, as every honest file's do.
@@ -136,7 +186,7 @@ class Keys(KeyReader):
         The holder of one export can forge a file that also names a few guessed bytes of another
         file's key. This keeps those bytes from being exported or burned.
         """
-        with self._store.ledger.reading() as records:
+        with self.store.reading() as records:
             spans = union(nameable(ranges))
             return not any(map(records.stock.is_unspent, spans)) and all(
                 span.offset <= lease.offset and lease.end <= span.end
@@ -146,17 +196,17 @@ class Keys(KeyReader):
 
     def held(self, ranges: Iterable[KeyRange]) -> list[KeyRange]:
         """The parts of `ranges` that the pool has key for."""
-        with self._store.ledger.reading() as records:
+        with self.store.reading() as records:
             spans = nameable(ranges)
             return union(p.span.between(s.offset, s.end) for s in spans for p in records.pieces(s))
 
     def log_exports(self, destination: str | None, files: Iterable[ExportedFile]) -> None:
-        with self._store.ledger.writing() as records:
+        with self.store.writing() as records:
             records.add_exports(destination, files)
 
     def export_ids(self, ranges: Iterable[KeyRange]) -> set[int]:
         """The logged exports of the files that use `ranges`."""
-        with self._store.ledger.reading() as records:
+        with self.store.reading() as records:
             return records.export_ids(nameable(ranges))
 
     def export_ranges(self, ranges: Iterable[KeyRange], write: Write) -> int:
@@ -165,9 +215,9 @@ class Keys(KeyReader):
         `write` must not keep its argument, which is wiped.
         """
         spans = union(nameable(ranges))
-        write_key_file(write, union([*spans, *(mask_of(span.block) for span in spans)]), self._store.read)
+        write_key_file(write, union([*spans, *(mask_of(span.block) for span in spans)]), self.store.read)
         return key_bytes(spans)
 
     def burn_ranges(self, ranges: Iterable[KeyRange]) -> None:
         """Overwrite the key in `ranges` for good."""
-        self._store.burn(nameable(ranges))
+        self.store.burn(nameable(ranges))

@@ -1,9 +1,9 @@
-"""The ledger's SQLite file: its making, its transactions and its errors."""
+"""The ledger's SQLite file: its schema, its transactions and its errors."""
 
 import errno
 import fcntl
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from ese.text import shown
 
 LEDGER = "ledger.sqlite"
 LOCK = "ledger.lock"
-CUSTODY_LOCK = "custody.lock"  # one import, fill, burn or copy at a time; leases and reads go on
+STORE_LOCK = "custody.lock"  # one import, fill, burn or copy at a time; leases and reads go on
 DRAFT = "ledger.new"
 MOVED = "moved"  # in the old copy, from the start of a move
 TICKET = "move.ticket"  # in the new copy, until it has adopted the stock
@@ -25,6 +25,57 @@ _APPLICATION_ID = int.from_bytes(b"eseP")
 _LEAST_SQLITE = (3, 24)  # for ON CONFLICT DO UPDATE; Python itself accepts 3.7
 _BUSY_SECONDS = 30  # only for other programs: our own processes queue on LOCK
 _CLOSE_SECONDS = 0.1
+
+# Format 1. docs/pools.md says what each table holds.
+_SCHEMA = """
+CREATE TABLE totals (leases INTEGER, spent INTEGER, imported INTEGER, burned INTEGER);
+INSERT INTO totals VALUES (0, 0, 0, 0);
+CREATE TABLE leases (id INTEGER PRIMARY KEY, time INTEGER, output BLOB, nonce BLOB);
+CREATE TABLE spent (block BLOB, start INTEGER, length INTEGER, lease INTEGER,
+                    PRIMARY KEY (block, start)) WITHOUT ROWID;
+CREATE INDEX spent_by_lease ON spent (lease);
+CREATE TABLE pieces (block BLOB, start INTEGER, length INTEGER, segment INTEGER, position INTEGER,
+                     PRIMARY KEY (block, start)) WITHOUT ROWID;
+CREATE TABLE burned (block BLOB, start INTEGER, length INTEGER, time INTEGER,
+                     PRIMARY KEY (block, start, length)) WITHOUT ROWID;
+CREATE TABLE tails (segment INTEGER PRIMARY KEY, size INTEGER);
+CREATE TABLE scrap (segment INTEGER, position INTEGER, length INTEGER);
+CREATE TABLE drafts (segment INTEGER PRIMARY KEY);
+CREATE TABLE fingerprints (digest INTEGER PRIMARY KEY, level INTEGER);
+CREATE TABLE recent_fingerprints (digest INTEGER PRIMARY KEY, level INTEGER);
+CREATE TABLE finished (output BLOB PRIMARY KEY, stamp BLOB) WITHOUT ROWID;
+CREATE TABLE fingerprint_secret (secret BLOB);
+INSERT INTO fingerprint_secret VALUES (randomblob(32));
+CREATE TABLE feed (settings TEXT, stock INTEGER, physical INTEGER, pending INTEGER, received INTEGER,
+                   stocked INTEGER);
+CREATE TABLE owner (token BLOB, machine TEXT, inode TEXT, stamp BLOB, previous BLOB, reason TEXT,
+                    ticket BLOB);
+CREATE TABLE blocks (block BLOB PRIMARY KEY, state INTEGER, length INTEGER, physical INTEGER, tag BLOB)
+                    WITHOUT ROWID;
+CREATE TABLE end_marks (mark BLOB PRIMARY KEY, sent INTEGER) WITHOUT ROWID;
+CREATE TABLE pending (block BLOB UNIQUE, time INTEGER, key_ids BLOB);
+CREATE TABLE stock (block BLOB UNIQUE, low INTEGER, high INTEGER, physical INTEGER);
+CREATE INDEX stock_by_source ON stock (physical);
+CREATE TABLE activity (minute INTEGER PRIMARY KEY, filled INTEGER, spent INTEGER);
+"""
+_FED = "INSERT INTO feed VALUES (NULL, 0, 0, 0, 0, 0);"
+
+# Takes a ledger of format 1 to format 2.
+_UPGRADE = """
+ALTER TABLE leases ADD COLUMN file_id BLOB;
+ALTER TABLE leases ADD COLUMN source BLOB;
+CREATE INDEX leases_by_file ON leases (file_id);
+CREATE TABLE exports (id INTEGER PRIMARY KEY, time INTEGER, destination BLOB, file BLOB, file_id BLOB);
+CREATE TABLE exported (block BLOB, start INTEGER, export INTEGER,
+                       PRIMARY KEY (block, start, export)) WITHOUT ROWID;
+CREATE INDEX exported_by_export ON exported (export);
+ALTER TABLE feed ADD COLUMN state BLOB;
+CREATE TABLE withheld (block BLOB UNIQUE, low INTEGER, high INTEGER, physical INTEGER, time INTEGER);
+ALTER TABLE owner ADD COLUMN state BLOB;
+ALTER TABLE owner ADD COLUMN serial INTEGER;
+ALTER TABLE owner ADD COLUMN identity BLOB;
+PRAGMA user_version = 2
+"""
 
 _READ_ONLY = "is read-only, so it can only decrypt; make it writable, or name another with --pool"
 _FULL = "is on a full disk; free some space and try again"
@@ -76,7 +127,18 @@ def pool_errors(pool: Path, *, writing: bool) -> Iterator[None]:
         raise pool_error(pool, problem) from error
 
 
-def create_database(pool: Path, schema: str, upgrade: Callable[[sqlite3.Connection], None]) -> None:
+def is_upgraded(connection: sqlite3.Connection) -> bool:
+    """A ledger of format 1 is read as it is, since it may be read-only. The first write upgrades it."""
+    return bool(connection.execute("PRAGMA user_version").fetchone()[0] > 1)
+
+
+def upgrade(connection: sqlite3.Connection) -> None:
+    if not is_upgraded(connection):
+        for statement in _UPGRADE.split(";"):  # a script would commit the transaction
+            connection.execute(statement)
+
+
+def create_database(pool: Path, fed: bool) -> None:
     """Put a complete ledger in place. The caller holds LOCK."""
     draft = pool / DRAFT
     draft.unlink(missing_ok=True)
@@ -84,7 +146,7 @@ def create_database(pool: Path, schema: str, upgrade: Callable[[sqlite3.Connecti
     with no_fork, closing(sqlite3.connect(draft, isolation_level=None)) as connection:
         connection.executescript(
             f"""PRAGMA journal_mode = OFF; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; BEGIN;
-            PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = 1; {schema}"""
+            PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = 1; {_SCHEMA} {fed * _FED}"""
         )
         upgrade(connection)
         connection.commit()

@@ -11,9 +11,9 @@ from pathlib import Path
 from ese import _kernels
 from ese.errors import DamagedFile, DamagedKey, KeyNotFound, PoolError
 from ese.keyranges import KEY_OFFSET, MAX_BLOCK_BYTES, KeyRange, gaps, key_bytes, mask_of, union
-from ese.pool.database import CUSTODY_LOCK, check_not_moved, pool_error, pool_errors
-from ese.pool.ledger import Ledger, Records
-from ese.pool.segments import BadPiece, Bytes, Piece, Segments, new_segment
+from ese.pool.store.database import STORE_LOCK, Database, check_not_moved, pool_error, pool_errors, upgrade
+from ese.pool.store.ledger import Records
+from ese.pool.store.segments import BadPiece, Bytes, Piece, Segments, bytes_of, new_segment
 from ese.storage.locks import locked
 from ese.system.wiping import wiped, wiped_in_turn
 from ese.text import shown
@@ -26,8 +26,19 @@ class Store:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.ledger = Ledger(path)
+        self.database = Database(path)
         self.segments = Segments(path)
+
+    @contextmanager
+    def reading(self) -> Iterator[Records]:
+        with self.database.transaction(writing=False) as connection:
+            yield Records(connection, self.path)
+
+    @contextmanager
+    def writing(self) -> Iterator[Records]:
+        with self.database.transaction(writing=True) as connection:
+            upgrade(connection)
+            yield Records(connection, self.path)
 
     def read(self, spans: list[KeyRange]) -> bytearray:
         parts = self._locate(spans)
@@ -43,7 +54,7 @@ class Store:
     def check_stored(self, spans: list[KeyRange]) -> None:
         for piece, _ in self._locate(spans):
             with pool_errors(self.path, writing=False):
-                if not self.segments.has_room_for(piece):
+                if not self.segments.reaches(piece):
                     raise damaged_key(self.path, piece)
 
     def _locate(self, spans: list[KeyRange]) -> Parts:
@@ -51,7 +62,7 @@ class Store:
         return [part for span in spans for part in places[span]]
 
     def places(self, spans: list[KeyRange]) -> dict[KeyRange, Parts]:
-        with self.ledger.reading() as records:
+        with self.reading() as records:
             return {
                 span: [
                     (piece, piece.span.between(span.offset, span.end))
@@ -76,10 +87,10 @@ class Store:
 
     def add(self, parts: Iterable[tuple[KeyRange, Bytes]]) -> int:
         """Keep all that is new in `parts`, which must not overlap, or nothing. Returns the new bytes."""
-        with self.intake():
+        with self.adding():
             pieces = self.write_draft(self.not_held(parts))
             added = key_bytes(piece.span for piece in pieces)
-            with self.ledger.writing() as records:
+            with self.writing() as records:
                 records.add_pieces(pieces)
                 records.add_import(added)
                 records.clear_drafts()
@@ -87,24 +98,17 @@ class Store:
 
     def not_held(self, parts: Iterable[tuple[KeyRange, Bytes]]) -> Iterator[tuple[KeyRange, Bytes]]:
         """What is new in `parts`. The rest must agree with the key that is held."""
-        return (new for span, key in parts for new in self._not_held(span, key))
-
-    def _not_held(self, span: KeyRange, key: Bytes) -> Iterator[tuple[KeyRange, Bytes]]:
-        def bytes_of(part: KeyRange) -> memoryview:
-            return memoryview(key)[part.offset - span.offset : part.end - span.offset]
-
-        def agrees(part: KeyRange) -> bool:
-            with wiped(self.read([part])) as own:
-                return compare_digest(own, bytes_of(part))
-
-        with self.ledger.reading() as records:
-            held = [piece.span.between(span.offset, span.end) for piece in records.pieces(span)]
-        if not all(map(agrees, held)):
-            raise DamagedFile(
-                f"the key file contradicts key that the pool holds for block {span.block.hex()}, "
-                "so nothing was imported; ask for a new export"
-            )
-        return ((gap, bytes_of(gap)) for gap in gaps(span, held))
+        for span, key in parts:
+            with self.reading() as records:
+                held = [piece.span.between(span.offset, span.end) for piece in records.pieces(span)]
+            for part in held:
+                with wiped(self.read([part])) as own:
+                    if not compare_digest(own, bytes_of(part, span, key)):
+                        raise DamagedFile(
+                            f"the key file contradicts key that the pool holds for block {span.block.hex()}, "
+                            "so nothing was imported; ask for a new export"
+                        )
+            yield from ((gap, bytes_of(gap, span, key)) for gap in gaps(span, held))
 
     def burn(self, spans: list[KeyRange]) -> None:
         """Destroy `spans`, and the mask of each block that they leave without key.
@@ -112,10 +116,10 @@ class Store:
         No piece is edited in place, since a crash would then spoil the key beside the burned bytes.
         What survives of a piece is copied first, and then the whole piece is overwritten.
         """
-        with self.custody():
-            doomed: set[Piece] = set()
+        with self.exclusive():
+            destroyed: set[Piece] = set()
             survivors: list[KeyRange] = []
-            with self.ledger.reading() as records:
+            with self.reading() as records:
                 for block, group in groupby(union(spans), lambda span: span.block):
                     burning = list(group)
                     touched = {piece for span in burning for piece in self._covering(records, span)}
@@ -123,67 +127,68 @@ class Store:
                     if not any(key_bytes(_left_of(piece.span, burning)) for piece in held):
                         burning.insert(0, mask_of(block))
                         touched.update(records.pieces(mask_of(block)))
-                    doomed |= touched
+                    destroyed |= touched
                     survivors += (part for piece in touched for part in _left_of(piece.span, burning))
             moved = self.write_draft(wiped_in_turn((part, self.read([part])) for part in survivors))
-            with self.ledger.writing() as records:
-                records.add_burn(union(spans), doomed)
+            with self.writing() as records:
+                records.add_burn(union(spans), destroyed)
                 records.erase_names(spans)
                 records.add_pieces(moved)
                 records.clear_drafts()
 
     def write_draft(self, parts: Iterator[tuple[KeyRange, Bytes]]) -> list[Piece]:
-        """Write a segment that the next sweep destroys, unless the ledger adopts it first."""
+        """Write a new segment. It is destroyed as a leftover, unless its pieces are recorded first."""
         first = next(parts, None)
         if first is None:
             return []
         segment = new_segment()
-        with self.ledger.writing() as records:
+        with self.writing() as records:
             records.add_draft(segment)
         with self.segments.create(segment) as appender:
             return appender.write(chain([first], parts))
 
     @contextmanager
-    def custody(self) -> Iterator[None]:
-        """Keeps out all others who add or destroy stored key, and sweeps up before and after."""
-        with pool_errors(self.path, writing=True), locked(self.path / CUSTODY_LOCK):
-            self._sweep()
+    def exclusive(self) -> Iterator[None]:
+        """Keeps out all others who add or destroy stored key, and erases leftovers before and after."""
+        with pool_errors(self.path, writing=True), locked(self.path / STORE_LOCK):
+            self._erase_leftovers()
             try:
                 yield
             except BaseException:
                 with suppress(OSError, PoolError):
-                    self._sweep()
+                    self._erase_leftovers()
                 raise
-            self._sweep()
+            self._erase_leftovers()
 
     @contextmanager
-    def intake(self) -> Iterator[None]:
-        """Custody, for adding key."""
-        with self.custody():
+    def adding(self) -> Iterator[None]:
+        """As `exclusive`, but a pool that was moved refuses."""
+        with self.exclusive():
             check_not_moved(self.path)
             yield
 
     def recover(self) -> None:
         """Finish the overwriting that a crashed burn or import left, if the pool can be written."""
-        with self.ledger.reading() as records:
-            unfinished = records.scrap() or records.drafts()
+        with self.reading() as records:
+            unfinished = records.unerased() or records.drafts()
         if unfinished:
             with (
                 suppress(OSError, PoolError),
-                locked(self.path / CUSTODY_LOCK, fcntl.LOCK_EX | fcntl.LOCK_NB),
+                locked(self.path / STORE_LOCK, fcntl.LOCK_EX | fcntl.LOCK_NB),
             ):
-                self._sweep()
+                self._erase_leftovers()
 
-    def _sweep(self) -> None:
-        with self.ledger.reading() as records:
-            scrap, drafts = records.scrap(), records.drafts()
-        for segment, rows in groupby(scrap, lambda row: row[0]):
+    def _erase_leftovers(self) -> None:
+        """Overwrite burned pieces, and the drafts of unfinished imports and burns."""
+        with self.reading() as records:
+            unerased, drafts = records.unerased(), records.drafts()
+        for segment, rows in groupby(unerased, lambda row: row[0]):
             self.segments.erase(segment, (row[1:] for row in rows))
         for segment in drafts:
             self.segments.destroy(segment)
-        if scrap or drafts:
-            with self.ledger.writing() as records:
-                records.clear_scrap()
+        if unerased or drafts:
+            with self.writing() as records:
+                records.clear_unerased()
                 records.clear_drafts()
 
 
