@@ -13,7 +13,7 @@ from ese.outputs import check_output
 from ese.pipeline.decryption import Decryptor
 from ese.pipeline.encryption import encrypt_stream
 from ese.pipeline.fileobjects import Reader, Writer
-from ese.pipeline.pools import PoolOrPath, using_pool
+from ese.pipeline.pools import PoolOrPath, using_keys
 from ese.pipeline.ranges import RangeDecryptor
 from ese.report import EncryptionReport, Estimate, Inspection, Report
 from ese.storage.streams import PathOrStream, check_names, open_sink, open_source, status_of
@@ -65,7 +65,7 @@ def encrypt_file(
     """
     checked = check_options(**options)
     check_names(src, dst)
-    with using_pool(pool) as keys, open_source(src) as source:
+    with using_keys(pool) as keys, open_source(src) as source:
         check_output(dst, keys, checked.public, force)
         with open_sink(dst, force=force, source=source) as sink:
             return encrypt_stream(source, sink, keys, checked)
@@ -90,7 +90,7 @@ def decrypt_file(
     span = None if range is None else parse_range(range)
     check_threads(threads)
     check_names(src, dst)
-    with using_pool(pool) as keys, open_source(src) as source:
+    with using_keys(pool) as keys, open_source(src) as source:
         check_output(dst, keys, check_public(public), force)
         with open_sink(dst, force=force, source=source) as sink:
             if span:
@@ -104,7 +104,7 @@ def verify(
     """Decrypt and unpack all of `src`, and keep nothing. Raises as `decrypt_file` does unless it is sound."""
     check_threads(threads)
     check_names(src)
-    with using_pool(pool) as keys, open_source(src) as source:
+    with using_keys(pool) as keys, open_source(src) as source:
         return Decryptor(source, keys, threads, public).run(lambda chunk: None, Inspection())
 
 
@@ -177,7 +177,7 @@ def open(
     if mode == "wb":
         check_names(dst=path)
         if status_of(path):  # only a file that exists can come to harm
-            with using_pool(pool) as keys:
+            with using_keys(pool) as keys:
                 check_output(path, keys, checked.public, force)
         return Writer(path, pool, checked, force)
     raise UsageError(f"mode must be 'rb' or 'wb', not {mode!r}; for text, wrap the file in io.TextIOWrapper")

@@ -6,14 +6,14 @@ from pathlib import Path
 from ese.container.layout import HEADER_BYTES, MAGIC, Header
 from ese.container.public import check_not_output
 from ese.errors import DamagedFile
-from ese.pool import KeyPool
+from ese.pool import Keys
 from ese.storage.files import NameTaken, file_errors, is_file, real_path
 from ese.storage.names import descriptor_named
 from ese.storage.streams import PathOrStream, place_of
 from ese.text import StrPath, shown
 
 
-def check_output(dst: PathOrStream, pool: KeyPool | None, public: StrPath | None, force: bool) -> None:
+def check_output(dst: PathOrStream, pool: Keys | None, public: StrPath | None, force: bool) -> None:
     """Call this before `open_sink`, which knows no pool. Without a pool, every container is another's."""
     if (place := place_of(dst)) is None:
         return
@@ -26,7 +26,7 @@ def check_output(dst: PathOrStream, pool: KeyPool | None, public: StrPath | None
         check_not_foreign(place, pool)
 
 
-def check_not_foreign(path: str, pool: KeyPool | None, on_record: bool = False) -> None:
+def check_not_foreign(path: str, pool: Keys | None, on_record: bool = False) -> None:
     """Refuse a container that `pool` did not make. One with a damaged header passes only if `on_record`."""
     if not is_file(path):
         return

@@ -18,7 +18,7 @@ from ese.options import Options, check_public, check_threads
 from ese.outputs import check_not_foreign, check_output
 from ese.pipeline.encryption import Progress, encrypt_stream
 from ese.pipeline.pools import PoolOrPath, using_pool
-from ese.pool import KeyPool
+from ese.pool import KeyPool, keys_of
 from ese.report import Report
 from ese.storage.files import NameTaken, file_errors, is_folder, make_folder, sweep_drafts
 from ese.storage.streams import CountedFile, open_sink, open_source
@@ -54,7 +54,7 @@ class Batch:
             if cluster:
                 return cluster.encrypt(job.file, output, self.force, options)
             with open_source(job.file) as source, open_sink(output, force=self.force, source=source) as sink:
-                return encrypt_stream(source, sink, pool, options, self.progress)
+                return encrypt_stream(source, sink, keys_of(pool), options, self.progress)
 
         return self._run(ENCRYPTING, work, options.public, options.threads)
 
@@ -84,21 +84,21 @@ class Batch:
         def do(job: Job) -> Report:
             if job.output is not None:
                 if self.output is not None:
-                    check_output(self.output, pool, public, self.force)
+                    check_output(self.output, keys_of(pool), public, self.force)
                 folder = Path(job.output).parent
                 # A plain run on one file does not pay for listing a large folder.
                 if (self.recursive or self.resume) and folder not in swept:
                     swept.add(folder)
                     sweep_drafts(folder)
                 if self.output_dir is not None and not is_folder(folder):
-                    pool.check_output(job.output)
+                    keys_of(pool).check_output(job.output)
                     with file_errors(folder, "make the folder"):
                         make_folder(folder)
             try:
                 report = work(job, pool, cluster)
             except NameTaken:
                 output = str(job.output)
-                check_not_foreign(output, pool)
+                check_not_foreign(output, keys_of(pool))
                 if self.output is not None:
                     raise
                 raise NameTaken(
@@ -109,11 +109,11 @@ class Batch:
             return report
 
         with using_pool(self.pool) as pool:
-            finishes = Finishes(pool, public, threads, encrypting=encrypting, force=self.force)
+            finishes = Finishes(keys_of(pool), public, threads, encrypting=encrypting, force=self.force)
             finished = finishes.reason_to_skip if self.resume else None
             plan = Plan(self.paths, naming, pool.path, self.recursive, self.output_dir, self.output, finished)
             if self.output_dir is not None:
-                pool.check_output(str(self.output_dir))
+                keys_of(pool).check_output(str(self.output_dir))
             cluster = self._cluster(pool)
             if cluster:  # its chunks take no memory here
                 yield from run(plan, do, lambda job: 0, _FILES_ON_A_CLUSTER)
@@ -128,7 +128,7 @@ class Batch:
             return None
         from ese.cluster import Cluster
 
-        return Cluster(self.executor, pool, self.progress)
+        return Cluster(self.executor, keys_of(pool), self.progress)
 
 
 def _size(job: Job) -> int | None:

@@ -16,7 +16,7 @@ from ese.errors import DamagedFile, DamagedKey, FileError, KeyNotFound, PoolErro
 from ese.keyranges import KeyRange, union
 from ese.outputs import check_not_foreign
 from ese.pipeline.decryption import Decryptor
-from ese.pool import KeyPool
+from ese.pool import Keys
 from ese.report import Report, named_key
 from ese.storage.files import file_errors, is_file
 from ese.storage.streams import open_source
@@ -54,7 +54,7 @@ class _Different(Exception):
 
 class Finishes:
     def __init__(
-        self, pool: KeyPool, public: StrPath | None, threads: int | None, *, encrypting: bool, force: bool
+        self, pool: Keys, public: StrPath | None, threads: int | None, *, encrypting: bool, force: bool
     ) -> None:
         self._pool = pool
         self._public = public

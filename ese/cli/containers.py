@@ -62,6 +62,7 @@ def encrypt(request: Request, /, **keywords: Unpack[Keywords]) -> None:
     from ese.cli.waiting import WaitingLine
     from ese.outputs import check_output
     from ese.pipeline.encryption import encrypt_stream
+    from ese.pool import keys_of
     from ese.storage.streams import open_sink, open_source
 
     if keywords.get("wait") and not request.quiet:
@@ -73,11 +74,11 @@ def encrypt(request: Request, /, **keywords: Unpack[Keywords]) -> None:
 
     def one(display: Display) -> Report:
         with open_source(src) as source:
-            check_output(dst, pool, options.public, request.force)
+            check_output(dst, keys_of(pool), options.public, request.force)
             with open_sink(dst, force=request.force, source=source) as sink:
                 size = source.known_size()
                 display.expect(lambda: size)
-                return encrypt_stream(source, sink, pool, options, display.progress)
+                return encrypt_stream(source, sink, keys_of(pool), options, display.progress)
 
     if not request.has_stream:
         request.check_any_usable()

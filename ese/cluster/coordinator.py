@@ -17,7 +17,7 @@ from ese.options import Options
 from ese.pipeline.encryption import Progress
 from ese.pipeline.leasing import Leaser
 from ese.pipeline.supplies import check_supplies
-from ese.pool import KeyPool
+from ese.pool import Keys
 from ese.report import EncryptionReport, Inspection, Report
 from ese.storage.streams import Source, open_sink, open_source
 from ese.system.memory import Buffers
@@ -30,7 +30,7 @@ _THREADS = 1
 
 
 class Cluster:
-    def __init__(self, executor: Executor, pool: KeyPool, progress: Progress | None) -> None:
+    def __init__(self, executor: Executor, pool: Keys, progress: Progress | None) -> None:
         self._progress = progress
         self._workers = Workers(executor)
         self._pool = pool

@@ -10,11 +10,11 @@ from ese.cluster.workers import Reply, Workers
 from ese.container.layout import HEADER_BYTES, Head
 from ese.container.reader import located
 from ese.errors import DamagedFile, KeyNotFound
-from ese.pool import KeyPool
+from ese.pool import Keys
 
 
 def open_frames(
-    job: Decryption, heads: Iterator[Head], name: str, workers: Workers, pool: KeyPool
+    job: Decryption, heads: Iterator[Head], name: str, workers: Workers, pool: Keys
 ) -> Iterator[Head]:
     """Yields each head once its frame has passed every check."""
     running: deque[tuple[Head, Future[Reply[None]]]] = deque()

@@ -20,7 +20,7 @@ from ese.limits import MIN_CHUNK_BYTES
 from ese.options import SMALL_BIAS
 from ese.pipeline.encryption import Progress
 from ese.pipeline.leasing import Leaser, Outline
-from ese.pool import KeyPool
+from ese.pool import Keys
 from ese.report import EncryptionReport, named_key
 from ese.storage.streams import Sink
 from ese.text import shown
@@ -43,7 +43,7 @@ class SpreadEncryptor:
         job: Encryption,
         workspace: Workspace,
         workers: Workers,
-        pool: KeyPool,
+        pool: Keys,
         leaser: Leaser,
         sink: Sink,
         progress: Progress | None,

@@ -10,7 +10,7 @@ from ese.container.reader import ContainerReader, located
 from ese.errors import DamagedFile
 from ese.options import check_public
 from ese.pipeline.packing import unpack_chunk
-from ese.pool import KeyPool
+from ese.pool import Keys
 from ese.report import Report
 from ese.schemes import public_bytes
 from ese.storage.streams import Source
@@ -24,7 +24,7 @@ _Report = TypeVar("_Report", bound=Report)
 class Decryptor:
     """Reads one container. No byte of a chunk is released before its whole frame has passed every check."""
 
-    def __init__(self, source: Source, pool: KeyPool, threads: int | None, public: StrPath | None) -> None:
+    def __init__(self, source: Source, pool: Keys, threads: int | None, public: StrPath | None) -> None:
         check_public(public)
         self._name = source.name
         self._pool = pool

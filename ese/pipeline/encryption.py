@@ -13,7 +13,7 @@ from ese.pipeline.chunks import Chunk, read_chunks
 from ese.pipeline.leasing import Leaser, Outline
 from ese.pipeline.packing import ChunkPacker, PackedChunk
 from ese.pipeline.supplies import check_supplies
-from ese.pool import KeyPool
+from ese.pool import Keys
 from ese.report import EncryptionReport, named_key
 from ese.storage.streams import Sink, Source
 from ese.system.memory import Buffers
@@ -23,7 +23,7 @@ Progress = Callable[[int, int], object]  # is told of further bytes of input, an
 
 
 def encrypt_stream(
-    source: Source, sink: Sink, pool: KeyPool, options: Options, progress: Progress | None = None
+    source: Source, sink: Sink, pool: Keys, options: Options, progress: Progress | None = None
 ) -> EncryptionReport:
     encryptor = Encryptor(sink, pool, options, source)
     encryptor.progress = progress
@@ -45,7 +45,7 @@ class Encryptor:
 
     progress: Progress | None = None
 
-    def __init__(self, sink: Sink, pool: KeyPool, options: Options, source: Source | None = None) -> None:
+    def __init__(self, sink: Sink, pool: Keys, options: Options, source: Source | None = None) -> None:
         self._leaser = Leaser(pool, options, sink.path, source)
         self._sink = sink
         self._pool = pool

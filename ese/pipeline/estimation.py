@@ -13,7 +13,7 @@ from ese.keyranges import SLOT_BYTES
 from ese.options import Options
 from ese.pipeline.chunks import read_chunks
 from ese.pipeline.packing import ChunkPacker, PackedChunk
-from ese.pool import KeyPool
+from ese.pool import Keys
 from ese.report import Estimate
 from ese.schemes import choose_padding, public_bytes
 from ese.storage.streams import PathOrStream, name_of, open_source
@@ -24,7 +24,7 @@ from ese.system.threads import Pipeline
 class Forecast:
     """Estimates files as if they were encrypted in turn with one new pool, or with `after` as it stands."""
 
-    def __init__(self, options: Options, after: KeyPool | None = None) -> None:
+    def __init__(self, options: Options, after: Keys | None = None) -> None:
         self._after = after
         self._options = options
         self._history: dict[int, int] = {}

@@ -16,7 +16,7 @@ from ese.errors import Error, UsageError
 from ese.options import Options
 from ese.pipeline.chunks import ChunkCollector
 from ese.pipeline.encryption import Encryptor
-from ese.pipeline.pools import PoolOrPath, using_pool
+from ese.pipeline.pools import PoolOrPath, using_keys
 from ese.pipeline.ranges import RangeDecryptor
 from ese.storage.files import file_errors
 from ese.storage.streams import PathOrStream, PrivateOffset, Source, Stream, name_of, open_sink, open_source
@@ -98,7 +98,7 @@ class Reader(io.BufferedIOBase):
         self._resources = ExitStack()
         self._buffered: io.BufferedReader[_RawReader] | None = None  # None in a fork, until it reads
         with ExitStack() as resources:
-            keys = resources.enter_context(using_pool(pool))
+            keys = resources.enter_context(using_keys(pool))
             source = resources.enter_context(open_source(src))
             self._decrypt = partial(RangeDecryptor, pool=keys, threads=threads, public=public)
             self._reopen = _reopener(source)
@@ -202,7 +202,7 @@ class Writer(io.BufferedIOBase):
                 dst.flush()
             dst = _beneath(dst)  # a fork would write a second time whatever we left in the buffer
         with ExitStack() as resources:
-            keys = resources.enter_context(using_pool(pool))
+            keys = resources.enter_context(using_keys(pool))
             self._encryptor = Encryptor(resources.enter_context(open_sink(dst, force=force)), keys, options)
             resources.enter_context(self._encryptor.pipeline)
             self._resources = resources.pop_all()

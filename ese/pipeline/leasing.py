@@ -10,7 +10,7 @@ from ese.errors import PoolExhausted, UsageError
 from ese.estimators.credit import Assessment, Credit
 from ese.keyranges import KeyRange, Lease
 from ese.options import Options
-from ese.pool import FingerprintCheck, HistoryChanged, KeyPool, SourceDigests, real_name
+from ese.pool import FingerprintCheck, HistoryChanged, Keys, SourceDigests, real_name
 from ese.schemes import Padding, choose_padding, public_bytes
 from ese.storage.streams import Source
 from ese.system.threads import pause
@@ -32,7 +32,7 @@ class Leaser:
 
     header: Header  # made anew with each lease for frame 0
 
-    def __init__(self, pool: KeyPool, options: Options, output: str | None, source: Source | None) -> None:
+    def __init__(self, pool: Keys, options: Options, output: str | None, source: Source | None) -> None:
         pool.check_output(output)
         check_not_output(options.public, output)
         self._pool = pool

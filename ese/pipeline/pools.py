@@ -1,10 +1,11 @@
 """Which pool a job uses: the one that is named, else $ESE_POOL, else the user's default one."""
 
 import os
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from ese.errors import UsageError
-from ese.pool import KeyPool
+from ese.pool import KeyPool, Keys, keys_of
 from ese.text import StrPath
 
 PoolOrPath = KeyPool | StrPath | None
@@ -19,3 +20,9 @@ def using_pool(pool: PoolOrPath) -> AbstractContextManager[KeyPool]:
     if not isinstance(pool, str | os.PathLike):
         raise UsageError(f"pool must be a KeyPool or the path of one, not {type(pool).__name__}")
     return KeyPool.open(pool)
+
+
+@contextmanager
+def using_keys(pool: PoolOrPath) -> Iterator[Keys]:
+    with using_pool(pool) as opened:
+        yield keys_of(opened)

@@ -6,13 +6,13 @@ from pathlib import Path
 from ese.container.layout import LABEL_BYTES
 from ese.keyranges import SLOT_BYTES
 from ese.options import PUBLIC_STRING, Options
-from ese.pool import KeyPool
+from ese.pool import Keys
 from ese.schemes import choose_padding, public_bytes
 from ese.storage.files import file_errors
 from ese.storage.streams import Source
 
 
-def check_supplies(source: Source, pool: KeyPool, options: Options) -> None:
+def check_supplies(source: Source, pool: Keys, options: Options) -> None:
     size = source.known_size()
     if size is None or size <= options.chunk:  # one lease is all or nothing by itself
         return
