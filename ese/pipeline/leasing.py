@@ -119,7 +119,7 @@ class Leaser:
                 return padding, lease, credit
 
     def _has_other_stock(self) -> bool:
-        level = self._pool.stock_level()
+        level = self._pool.stock.level()
         return level.stock_bytes > level.physical_bytes
 
     def _new_header(self, seal_key: KeyRange, physical: bool) -> Header:
