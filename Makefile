@@ -56,7 +56,7 @@ fuzz: .venv/has-test .venv/has-fuzz
 	$(BIN)/python fuzz/native.py --seconds $(SECONDS)
 
 faults: .venv/has-test
-	ESE_FAULTS=all PYTHONSAFEPATH=1 $(BIN)/pytest tests/test_faults.py tests/pool/test_copies.py tests/pool/test_stock_model.py $(ARGS)
+	ESE_FAULTS=all PYTHONSAFEPATH=1 $(BIN)/pytest tests/test_faults.py tests/pool/test_copies.py tests/pool/fed/test_stock_model.py $(ARGS)
 	$(BIN)/python benchmarks/interrupts.py
 
 # mypy and import-linter need the package laid out as it installs, with estimators/ inside ese/.

@@ -10,6 +10,7 @@ from unittest.mock import patch
 
 import ese
 from command import ESE, run
+from ese.pool import keys_of
 from ese.simulator import Simulator
 from measure import Bench, least_seconds
 from report import Table, at_least, at_most
@@ -51,8 +52,8 @@ def tables(bench: Bench) -> Iterator[Table]:
         disks = zip(("sender", "receiver"), map(disk_bytes, pools), strict=True)
         yield Table("Disk over key", [{"pool": name} | at_most(2, used / size) for name, used in disks])
         works = {
-            "a lease": [partial(pool.lease, slots=2, pad_bytes=1024) for pool in senders],
-            "status, in process": [pool.stock.level for pool in senders],
+            "a lease": [partial(keys_of(pool).lease, slots=2, pad_bytes=1024) for pool in senders],
+            "status, in process": [pool.stock_level for pool in senders],
             "ese pool status": [partial(run, ESE, "pool", "status", "--pool", pool.path) for pool in senders],
         }
         rows = []

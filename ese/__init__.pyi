@@ -32,8 +32,8 @@ from .report import Estimate as Estimate
 from .report import Inspection as Inspection
 from .report import Report as Report
 from .schemes import key_length as key_length
-from .sources.interface import KeyGone as KeyGone
-from .sources.interface import KeySource as KeySource
-from .sources.interface import SourceError as SourceError
-from .sources.interface import SourceMisconfigured as SourceMisconfigured
-from .sources.interface import SourceUnavailable as SourceUnavailable
+from .sources import KeyGone as KeyGone
+from .sources import KeySource as KeySource
+from .sources import SourceError as SourceError
+from .sources import SourceMisconfigured as SourceMisconfigured
+from .sources import SourceUnavailable as SourceUnavailable

@@ -35,8 +35,9 @@ from ese.options import check_options
 from ese.packers import Packed, Packer
 from ese.pipeline.chunks import Chunk
 from ese.pipeline.packing import ChunkPacker, unpack_chunk
+from ese.pool import keys_of
 from ese.pool.store.keyfile import read_key_file, write_key_file
-from ese.sources import replies
+from ese.sources import etsi
 from ese.system.memory import Buffers
 from samples import bases, fastq, noise
 
@@ -59,11 +60,11 @@ def container(folder: Path, repair: Callable[[bytes], bytes] = bytes) -> Target:
     key = noise(1 << 13)
     # The same seeds in every run, so that a saved input can be replayed.
     with ese.KeyPool.create(folder / "sender", fed=True) as sender:
-        sender.stock.add(key, "send", physical=False)
+        keys_of(sender).stock.add(key, "send", physical=False)
         with mock.patch("os.urandom", random.Random(0).randbytes):
             sources = {ese.encrypt(data, pool=sender, chunk="1K", **more): data for data, more in jobs}
     pool = ese.KeyPool.create(folder / "receiver", fed=True)
-    pool.stock.add(key, "receive", physical=False)
+    keys_of(pool).stock.add(key, "receive", physical=False)
 
     def check(data: bytes) -> None:
         data = repair(data)
@@ -231,15 +232,13 @@ def reply(folder: Path) -> Target:
     """Nothing that a key manager says reaches a terminal raw."""
 
     def check(data: bytes) -> None:
-        assert min(replies.read_status(data)) >= 0
-        assert replies.read_message(data).isprintable()
+        assert min(etsi.read_status(data)) >= 0
+        assert etsi.read_message(data).isprintable()
         with suppress(ese.SourceError):
-            assert all(
-                name.isprintable() and len(set(key)) > 1 for name, key in replies.read_keys(data).items()
-            )
+            assert all(name.isprintable() and len(set(key)) > 1 for name, key in etsi.read_keys(data).items())
 
     keys = [{"key_ID": f"id-{n}", "key": base64.b64encode(noise(32, n)).decode()} for n in range(2)]
-    bodies = {"keys": keys}, {"message": "no \x1b \ud800 key"}, dict.fromkeys(replies.Status._fields, 256)
+    bodies = {"keys": keys}, {"message": "no \x1b \ud800 key"}, dict.fromkeys(etsi.Status._fields, 256)
     return Target([json.dumps(body).encode() for body in bodies], check)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
 
 from demo import run
+from ese.cli.simulator import init_options
 from ese.simulator import Simulator
 
 
@@ -30,7 +31,7 @@ def main() -> None:
         (folder / "shared").mkdir()
         with Simulator(folder / "tls") as link:
             for pool, site in (("hospital", link.a), ("archive", link.b)):
-                options = " ".join(word.removeprefix(f"{folder}/") for word in site.init_options)
+                options = " ".join(word.removeprefix(f"{folder}/") for word in init_options(site.settings))
                 run(folder, f"pool init --pool {pool} {options}")
             for pool in ("hospital", "archive") * 2:
                 run(folder, f"pool exchange shared --pool {pool} --level 256K --once")

@@ -7,6 +7,8 @@ import pytest
 
 import ese
 from ese.simulator import Simulator
+from pools import fed_pool, fill
+from samples import noise
 
 
 @pytest.fixture(autouse=True)
@@ -27,15 +29,17 @@ def pool(tmp_path_factory):
 
 
 @pytest.fixture
+def fed(tmp_path):
+    """A fed pool at `tmp_path / "fed"`, with 20,000 bytes of raw key to send."""
+    fill(tmp_path / "fed", noise(20_000, 0))
+    with ese.KeyPool.open(tmp_path / "fed") as pool:
+        yield pool
+
+
+@pytest.fixture
 def stocked(tmp_path_factory):
     """Makes a fed pool with key to send: `stocked(physical=True)`."""
-
-    def stocked(physical):
-        pool = ese.KeyPool.create(tmp_path_factory.mktemp("keys") / "pool", fed=True)
-        pool.stock.add(os.urandom(1 << 16), "send", physical=physical)
-        return pool
-
-    return stocked
+    return lambda physical: fed_pool(tmp_path_factory.mktemp("keys") / "pool", 1 << 16, physical=physical)
 
 
 @pytest.fixture

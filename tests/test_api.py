@@ -7,6 +7,7 @@ from itertools import pairwise
 import pytest
 
 import ese
+from ese.pool import keys_of
 from samples import bases, fastq, noise
 
 MIB = 1 << 20
@@ -93,8 +94,8 @@ def test_a_wrong_pool_is_not_damage(pool, tmp_path):
 
 
 def test_key_is_wiped_after_use(pool, monkeypatch):
-    keys, read = [], pool.read
-    monkeypatch.setattr(pool, "read", lambda ranges: keys.append(read(ranges)) or keys[-1])
+    keys, read = [], keys_of(pool).read
+    monkeypatch.setattr(keys_of(pool), "read", lambda ranges: keys.append(read(ranges)) or keys[-1])
     ese.decrypt(ese.encrypt(bases(5000), pool=pool), pool=pool)
     assert [any(key) for key in keys if len(key) > 32] == [False, False]
 
@@ -135,14 +136,14 @@ def test_an_existing_output_is_kept_and_spends_nothing(pool, tmp_path):
 
 
 def test_a_source_that_changes_is_an_error(pool, tmp_path, monkeypatch):
-    source, lease = tmp_path / "source", pool.lease
+    source, lease = tmp_path / "source", keys_of(pool).lease
     source.write_bytes(bases(3000))
 
     def cut_the_source(**request):
         os.truncate(source, 2000)
         return lease(**request)
 
-    monkeypatch.setattr(pool, "lease", cut_the_source)
+    monkeypatch.setattr(keys_of(pool), "lease", cut_the_source)
     with pytest.raises(ese.FileError, match="changed"):
         ese.encrypt_file(source, tmp_path / "output", pool=pool, chunk="1K")
     assert list(tmp_path.iterdir()) == [source]

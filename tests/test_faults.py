@@ -24,6 +24,7 @@ import pytest
 
 import ese
 from ese.container.layout import FIXED_HEAD_BYTES, HEADER_BYTES, Head, Header
+from ese.pool import keys_of
 from samples import bases, fastq, noise
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these faults are staged with Linux's tools")
@@ -46,7 +47,7 @@ class Site:
         self.output.write_bytes(OLD)
         with ese.KeyPool.create(self.pool, fed=kind == "fed") as pool:
             if pool.fed:
-                pool.stock.add(os.urandom(4 * len(data) + 2 * len(earlier)), "send", physical=False)
+                keys_of(pool).stock.add(os.urandom(4 * len(data) + 2 * len(earlier)), "send", physical=False)
             self.stored.write_bytes(
                 ese.encrypt(earlier, pool=pool, chunk=max(1024, len(earlier) // 8), entropy=0)
             )
@@ -223,7 +224,7 @@ def test_a_move_that_meets_a_fault_is_run_again_and_keeps_the_stock(tmp_path, fa
             return pool.stock_level().stock_bytes
 
     with ese.KeyPool.create(tmp_path / "0", fed=True) as pool:
-        pool.stock.add(noise(1080), "send", physical=False)
+        keys_of(pool).stock.add(noise(1080), "send", physical=False)
     subprocess.run(move(0), check=True, capture_output=True)  # the first also makes an address
     points = fault_points(move(1), tmp_path)
     for number, (call, count) in enumerate(

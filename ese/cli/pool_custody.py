@@ -4,21 +4,19 @@ from __future__ import annotations
 
 import re
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 import click
 
-from ese.cli import batch, log_lines
+import ese
+from ese.cli import batch
 from ese.cli.common import LocalPath, complain, open_pool, pool_option, public_option, say
-from ese.errors import Error, UsageError
-from ese.text import format_size, shown
+from ese.text import format_size, quoted, shown
 
 if TYPE_CHECKING:
-    from ese.custody import Attempt, Claim
-    from ese.pool import KeyPool
-    from ese.pool.history import LeaseRecord
+    from ese.custody import Attempt, ExportRecord, LeaseRecord, VerifiedFile
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
 _FILE = LocalPath()
@@ -71,15 +69,15 @@ def export(
     force: bool,
 ) -> None:
     """Write the key of some files, for another pool."""
-    from ese.custody import ExportNotLogged, export_key
+    from ese.custody import ExportNotLogged
 
     if not files + more_files:
-        raise UsageError("name the encrypted files, or folders of them, with --for")
+        raise ese.UsageError("name the encrypted files, or folders of them, with --for")
     name, dst = "standard output" if output == batch.STANDARD else output, batch.output_for(output)
     with open_pool(directory) as keys, warnings.catch_warnings():
         warnings.simplefilter("always", ExportNotLogged)
         warnings.showwarning = lambda message, *_, **__: complain(str(message))
-        size = export_key(files + more_files, dst, pool=keys, public=public, force=force)
+        size = ese.export_key(files + more_files, dst, pool=keys, public=public, force=force)
     click.echo(
         f"Exported {format_size(size)} of key to {shown(name)}. "
         "Keep it secret: whoever holds it can read and forge these files.",
@@ -110,21 +108,20 @@ def log(
     directory: Path | None, output: str | None, file_ids: tuple[str, ...], of_exports: bool, as_json: bool
 ) -> None:
     """List the leases: one for each chunk encrypted."""
-    from ese.custody.finding import exports, id_spans, leases, perhaps_written_to
-    from ese.pool import history
+    from ese.custody import exports, format_ids, leases, uncertain_leases
 
     with open_pool(directory) as keys:
         if of_exports:
             made = exports(keys, output=output, file_id=file_ids or None)
-            lines = map(history.export_as_json, made) if as_json else log_lines.export_table(made)
+            lines = (export.to_json() for export in made) if as_json else _export_table(made)
         else:
             granted = leases(keys, output=output, file_id=file_ids or None)
-            lines = map(history.as_json, granted) if as_json else log_lines.lease_table(granted)
+            lines = (lease.to_json() for lease in granted) if as_json else _lease_table(granted)
         for line in lines:
             click.echo(line)
-        if output is not None and (unsure := perhaps_written_to(keys, output)):
+        if output is not None and (unsure := uncertain_leases(keys, output)):
             say(
-                f"Not shown: leases {id_spans(unsure)}, which ese 0.1 wrote through a link, "
+                f"Not shown: leases {format_ids(unsure)}, which ese 0.1 wrote through a link, "
                 "perhaps to this place. See the whole log."
             )
 
@@ -164,18 +161,18 @@ def burn(
 
     ways = [bool(files), output is not None, bool(file_ids), bool(spans), logged is not None]
     if sum(ways) != 1 or (more_files and not files):
-        raise UsageError(
+        raise ese.UsageError(
             "name what to burn in one way: "
             "--for FILE..., --output PATH, --file-id HEX, --lease ID or --log FILE"
         )
     if others and (spans or logged is not None):
-        raise UsageError("--lease and --log burn only what they name; leave out --others")
+        raise ese.UsageError("--lease and --log burn only what they name; leave out --others")
 
     with open_pool(directory) as keys:
         ask = _Questions(keys, yes, others)
         try:
             if files:
-                size = custody.burn_key(
+                size = ese.burn_key(
                     files + more_files, pool=keys, public=public, confirm=ask.files, others=ask.others
                 )
             elif logged is not None:
@@ -187,10 +184,10 @@ def burn(
                     pool=keys, output=output, file_id=file_ids or None, confirm=ask.leases, others=ask.others
                 )
         except custody.OthersRemain as rest:
-            command = log_lines.burn_command(keys.path, rest.attempts, yes)
+            command = _burn_command(keys.path, rest.attempts, yes)
             if others != "keep":
                 done = "only the named key was burned" if rest.burned_bytes else "nothing was burned"
-                raise Error(
+                raise ese.Error(
                     f"{done}, and the other attempts above stay readable; burn them with: {command}"
                 ) from None
             say(f"Keeping those, which stay readable. To burn them: {command}")
@@ -210,28 +207,28 @@ def burn(
 class _Questions:
     """Shows what a burn would destroy, and asks unless an option has answered."""
 
-    def __init__(self, keys: KeyPool, yes: bool, others: str | None) -> None:
+    def __init__(self, keys: ese.KeyPool, yes: bool, others: str | None) -> None:
         self._keys = keys
         self._yes = yes
         self._others = others
 
-    def files(self, claims: Sequence[Claim]) -> bool:
-        lines = [f"  {format_size(claim.key_bytes):>10}  {shown(claim.path)}" for claim in claims]
-        return self._confirm("these files", [*lines, *log_lines.out_of_reach(claims)])
+    def files(self, files: Sequence[VerifiedFile]) -> bool:
+        lines = [f"  {format_size(file.key_bytes):>10}  {shown(file.path)}" for file in files]
+        return self._confirm("these files", [*lines, *_out_of_reach(files)])
 
     def leases(self, leases: Sequence[LeaseRecord]) -> bool:
-        return self._confirm("these leases", log_lines.doomed(leases))
+        return self._confirm("these leases", _lease_lines(leases))
 
     def single_leases(self, leases: Sequence[LeaseRecord]) -> bool:
-        return self._confirm("these leases", [*log_lines.doomed(leases), *_left_over(self._keys, leases)])
+        return self._confirm("these leases", [*_lease_lines(leases), *_left_over(self._keys, leases)])
 
     def senders_leases(self, leases: Sequence[LeaseRecord]) -> bool:
-        return self._confirm("these leases of the sender", log_lines.doomed(leases))
+        return self._confirm("these leases of the sender", _lease_lines(leases))
 
     def others(self, attempts: Sequence[Attempt]) -> bool:
         say("The pool also holds key for what may be other attempts at the same source:")
         leases = [lease for attempt in attempts for lease in attempt.leases]
-        say("\n".join([*map(log_lines.attempt_line, attempts), *log_lines.out_of_reach(leases)]))
+        say("\n".join([*map(_attempt_line, attempts), *_out_of_reach(leases)]))
         if self._others or self._yes:
             return self._others == "burn"
         return _ask("A name may have been reused for other data. Burn these too?")
@@ -239,7 +236,7 @@ class _Questions:
     def _confirm(self, what: str, lines: list[str]) -> bool:
         say("\n".join([f"This destroys the key in {shown(self._keys.path)} for {what}:", *lines]))
         if not (self._yes or _ask("It cannot be undone. Burn?")):
-            raise Error("nothing was burned; answer y, or pass --yes, to burn")
+            raise ese.Error("nothing was burned; answer y, or pass --yes, to burn")
         return True
 
 
@@ -247,19 +244,19 @@ def _lease_ids(spans: Sequence[str]) -> Iterator[int]:
     for span in ",".join(spans).split(","):
         match = _LEASE_SPAN.fullmatch(span.strip())
         if not match or not (ids := range(int(match[1]), int(match[2] or match[1]) + 1)):
-            raise UsageError(f"{span!r} names no lease; give ids from `ese pool log`, as in 7 or 7,9-12")
+            raise ese.UsageError(f"{span!r} names no lease; give ids from `ese pool log`, as in 7 or 7,9-12")
         yield from ids
 
 
-def _left_over(keys: KeyPool, doomed: Sequence[LeaseRecord]) -> list[str]:
+def _left_over(keys: ese.KeyPool, chosen: Sequence[LeaseRecord]) -> list[str]:
     """Warnings, since burning one chunk's lease does not erase the other chunks."""
     from ese.custody import leases
 
-    ids, files = {lease.id for lease in doomed}, {lease.file_id or lease.output for lease in doomed} - {None}
+    ids, files = {lease.id for lease in chosen}, {lease.file_id or lease.output for lease in chosen} - {None}
     spared = {
         f"Other leases of file {each.file_id} will remain; --file-id burns them all."
         if each.file_id
-        else f"Other leases of {log_lines.output_of(each)} will remain; --output burns them all."
+        else f"Other leases of {_output_of(each)} will remain; --output burns them all."
         for each in leases(keys)
         if (each.file_id or each.output) in files and each.held and each.id not in ids
     }
@@ -274,3 +271,68 @@ def _ask(question: str) -> bool:
             raise
         click.echo(err=True)
         return False
+
+
+def _lease_table(leases: Iterable[LeaseRecord]) -> Iterator[str]:
+    """Each export stands once, under the first lease of its file."""
+    yield f"{'lease':>8}  {'time':20}  {'key':>10}  {'state':6}  {'file id':32}  output"
+    listed = set()
+    for lease in leases:
+        yield _lease_line(lease)
+        for export in lease.exports:
+            if export.id not in listed:
+                listed.add(export.id)
+                yield f"{'':8}  {export.time:%FT%TZ}  exported to {_destination(export)}"
+
+
+def _export_table(exports: Iterable[ExportRecord]) -> Iterator[str]:
+    yield f"{'time':20}  {'file id':32}  file -> destination"
+    yield from map(_export_line, exports)
+
+
+def _lease_lines(leases: Sequence[LeaseRecord]) -> list[str]:
+    return [*map(_lease_line, leases), *_out_of_reach(leases)]
+
+
+def _out_of_reach(burning: Iterable[LeaseRecord | VerifiedFile]) -> list[str]:
+    exports = sorted({export for each in burning for export in each.exports})
+    heading = ["A burn cannot reach these exports, and erases their names from the log. Destroy them:"]
+    return [*heading, *(f"  {_export_line(export)}" for export in exports)] if exports else []
+
+
+def _attempt_line(attempt: Attempt) -> str:
+    size, output = format_size(attempt.key_bytes), _output_of(attempt.leases[0])
+    return f"  {attempt.time:%FT%TZ}  {size:>10}  {attempt.label:32}  {output}"
+
+
+def _burn_command(pool: Path, attempts: Sequence[Attempt], yes: bool) -> str:
+    from ese.custody import format_ids
+
+    if all(attempt.file_id for attempt in attempts):
+        what = " ".join(f"--file-id {attempt.file_id}" for attempt in attempts)
+    else:
+        what = f"--lease {format_ids(lease for attempt in attempts for lease in attempt.leases)}"
+    return f"ese pool burn --pool {quoted(str(pool))} {what}{' --yes' if yes else ''}"
+
+
+def _output_of(lease: LeaseRecord) -> str:
+    return _name(lease.output, lease.erased)
+
+
+def _lease_line(lease: LeaseRecord) -> str:
+    size, state = format_size(lease.key_bytes), "held" if lease.held else "burned"
+    file = f"{lease.file_id or '-':32}  {_output_of(lease)}"
+    return f"{lease.id:8}  {lease.time:%FT%TZ}  {size:>10}  {state:6}  {file}"
+
+
+def _export_line(export: ExportRecord) -> str:
+    file = _name(export.file, export.erased)
+    return f"{export.time:%FT%TZ}  {export.file_id}  {file} -> {_destination(export)}"
+
+
+def _destination(export: ExportRecord) -> str:
+    return _name(export.destination, export.erased)
+
+
+def _name(path: str | None, erased: bool) -> str:
+    return shown(path) if path else "(erased)" if erased else "(no name)"

@@ -6,21 +6,18 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
+import ese
 from ese.cli import batch
 from ese.cli.common import LocalPath, complain, open_pool, pool_option, say
-from ese.errors import Error, UsageError
 from ese.text import format_size, parse_size, shown
-
-if TYPE_CHECKING:
-    from ese.link import Link
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
 _FILE = LocalPath()
-_IDLE_SECONDS, _OUTAGE_SECONDS, _REPEAT_SECONDS = 0.25, 5, 600
+_REPEAT_SECONDS = 600
 
 _MANAGER_OPTIONS = [
     click.option("--kme", "url", metavar="URL", help="This site's key manager, as https://HOST[:PORT]."),
@@ -52,7 +49,7 @@ def _checked_settings(manager: dict[str, Any]) -> str:
 
     needed = {"url": "--kme", "peer": "--peer", "ca": "--ca", "cert": "--cert"}
     if missing := [option for name, option in needed.items() if not manager[name]]:
-        raise UsageError(f"a key manager's settings are incomplete; add {', '.join(missing)}")
+        raise ese.UsageError(f"a key manager's settings are incomplete; add {', '.join(missing)}")
     with Etsi014(settings := Settings(**manager)) as source:
         source.check()
         say(f"The key manager at {settings.url} proved its identity and accepts this site.")
@@ -75,52 +72,33 @@ def _report(problem: str) -> None:
 
 
 @contextmanager
-def _link(directory: Path | None) -> Iterator[Link]:
-    from ese.link import Link
-
-    with open_pool(directory) as keys, Link(keys, _report) as link:
+def _link(directory: Path | None) -> Iterator[ese.Link]:
+    with open_pool(directory) as keys, ese.Link(keys, _report) as link:
         yield link
 
 
-def _output(name: str, kind: str) -> str:
-    from ese.link.files import check_replaceable
-
+def _output(name: str) -> str:
     name = "/dev/stdout" if name == batch.STANDARD else name
     batch.output_for(name)
-    check_replaceable(name, kind)
     return name
-
-
-def _keep_doing(step: Callable[[], int]) -> None:
-    from ese.sources.interface import SourceError, SourceMisconfigured
-
-    while True:
-        try:
-            if not step():
-                time.sleep(_IDLE_SECONDS)
-        except SourceMisconfigured:
-            raise
-        except SourceError as error:
-            _report(str(error))
-            time.sleep(_OUTAGE_SECONDS)
 
 
 @click.command()
 @click.argument("place", type=LocalPath(path_type=Path), required=False, metavar="[DIR]")
 @pool_option
-@click.option("--fed", is_flag=True, help="Make a pool that key files will feed.")
+@click.option("--fed", is_flag=True, help="Make a pool that files of raw key will feed.")
 @_manager_options
 def init(place: Path | None, directory: Path | None, fed: bool, **manager: Any) -> None:
     """Make a pool in a new or empty directory.
 
-    DIR stands for --pool. The pool is local, unless it is to be fed by key files or a key manager.
+    DIR stands for --pool. The pool is local, unless it is to be fed by raw key or a key manager.
     """
-    from ese.pool import KeyPool
-
     if manager["physical"] and not manager["url"]:
-        raise UsageError("--physical needs --kme here; for a key file, give it to `ese pool fill`")
+        raise ese.UsageError("--physical needs --kme here; for raw key, give it to `ese pool fill`")
     settings = _checked_settings(manager) if any(manager.values()) else None
-    with KeyPool.create(place or directory or KeyPool.default_path(), fed=fed, settings=settings) as made:
+    with ese.KeyPool.create(
+        place or directory or ese.KeyPool.default_path(), fed=fed, settings=settings
+    ) as made:
         say(f"Made a key pool at {shown(made.path)}. Back it up: its files are lost without it.")
         if settings:
             say("It is empty until both sites run `ese pool exchange`, or this one `ese pool fill`.")
@@ -134,8 +112,8 @@ def init(place: Path | None, directory: Path | None, fed: bool, **manager: Any) 
 def connect(directory: Path | None, **manager: Any) -> None:
     """Replace a fed pool's key-manager settings. Its key stays."""
     with open_pool(directory) as keys:
-        stock = keys.stock
-        stock.settings = _checked_settings(manager)
+        keys.stock_level()  # refuses a local pool before the manager is asked
+        keys.connect(_checked_settings(manager))
 
 
 @click.command()
@@ -145,7 +123,7 @@ def connect(directory: Path | None, **manager: Any) -> None:
 @click.option("--continuous", is_flag=True, help="Keep up the level, and the manifest, until interrupted.")
 @click.option("--abandon", is_flag=True, help="First destroy key that still waits for its receipt.")
 @click.option("--relearn", is_flag=True, help="First forget whether the manager keeps only one batch.")
-@click.option("--from", "key_file", type=_FILE, metavar="FILE", help="Stock this file of raw key instead.")
+@click.option("--from", "raw_key", type=_FILE, metavar="FILE", help="Stock this file of raw key instead.")
 @click.option("--role", type=click.Choice(["send", "receive"]), help="What this site does with that file.")
 @click.option("--physical", is_flag=True, help="Your word that the file is from a physical source.")
 def fill(
@@ -155,7 +133,7 @@ def fill(
     continuous: bool,
     abandon: bool,
     relearn: bool,
-    key_file: str | None,
+    raw_key: str | None,
     role: str | None,
     physical: bool,
 ) -> None:
@@ -163,37 +141,38 @@ def fill(
 
     A manager's key can encrypt once the other site has collected the manifest, and its receipt is confirmed.
     """
-    if key_file is not None:
+    if raw_key is not None:
         if not role:
-            raise UsageError(
+            raise ese.UsageError(
                 "--from needs a role; give --role send at one site and --role receive at the other"
             )
         if output or continuous or abandon or relearn:
-            raise UsageError(
-                "a key file is stocked whole and needs no manifest; give only --role and --physical"
+            raise ese.UsageError(
+                "raw key is stocked whole and needs no manifest; give only --role and --physical"
             )
         with open_pool(directory) as keys:
-            size = keys.fill_from("/dev/stdin" if key_file == "-" else key_file, role, physical)
+            size = keys.fill_from("/dev/stdin" if raw_key == "-" else raw_key, role, physical)
         say(f"Stocked {format_size(size)} of key to {role} with.")
         return
     if role or physical:
-        raise UsageError(
+        raise ese.UsageError(
             "--role and --physical go with --from; a key manager's --physical is in its settings"
         )
-    wanted, output = parse_size(level), _output(output or "ese.manifest", "manifest")
+    wanted, output = parse_size(level), _output(output or "ese.manifest")
     with _link(directory) as link:
-        link.pool.check_output(output)
+        link.check_manifest_path(output)
         if abandon:
             say(f"Dropped {link.abandon()} pending blocks.")
         if relearn:
             link.relearn()
-        (_fill_always if continuous else _fill_once)(link, wanted, output)
+        if continuous:
+            link.keep_filled(wanted, output)
+        else:
+            _fill_once(link, wanted, output)
 
 
-def _fill_once(link: Link, level: int, output: str) -> None:
+def _fill_once(link: ese.Link, level: int, output: str) -> None:
     from tqdm import tqdm
-
-    from ese.link.files import write_file
 
     def filled() -> int:
         held = link.pool.stock_level()
@@ -204,13 +183,12 @@ def _fill_once(link: Link, level: int, output: str) -> None:
             link.fill(level, bar.update)
     finally:
         if pending := link.pool.stock_level().pending_bytes:
-            write_file(output, link.manifest())
+            link.write_manifest(output)
             say(
                 f"Wrote {shown(output)} for {format_size(pending)} of key. Run `ese pool collect` on it "
                 "at the other site, then `ese pool confirm` here on the receipt."
             )
-    if not pending and link.pool.stock.confirmed():
-        write_file(output, link.manifest())
+    if not pending and link.write_manifest(output):
         say(f"Wrote {shown(output)}, which only asks whether the other site still holds the stock.")
     if filled() >= level:
         say(f"The level of {format_size(level)} is reached.")
@@ -220,45 +198,20 @@ def _fill_once(link: Link, level: int, output: str) -> None:
         say(f"The key manager ran dry {format_size(level - filled())} short of the level.")
 
 
-def _fill_always(link: Link, level: int, output: str) -> None:
-    from ese.link.files import write_file
-
-    listed: set[bytes] = set()
-
-    def publish() -> None:
-        pending = {block.id for block in link.pool.stock.pending()}
-        if pending - listed or (pending and not Path(output).exists()):
-            listed.clear()
-            listed.update(pending)
-            write_file(output, link.manifest())
-
-    def step() -> int:
-        try:
-            return link.fill(level, lambda _: publish())
-        finally:  # a block that was cut short is pending too
-            publish()
-
-    _keep_doing(step)
-
-
 @click.command()
 @click.argument("manifest", type=_FILE)
 @click.option("-o", "--output", type=_FILE, default="ese.receipt", show_default=True, metavar="RECEIPT")
 @pool_option
 def collect(manifest: str, output: str, directory: Path | None) -> None:
     """Fetch the key in a MANIFEST, and write a receipt."""
-    from ese.link.files import read_file, write_file
-
-    output = _output(output, "receipt")
+    output = _output(output)
     with _link(directory) as link:
-        link.pool.check_output(output)
-        done = link.collect(read_file(manifest))
-    write_file(output, done.receipt)
+        done = link.collect(manifest, output)
     say(f"Collected {format_size(done.key_bytes)} of new key. Take {shown(output)} to the other site.")
     if done.failure:
         raise done.failure
     if done.lost_blocks:
-        raise Error(
+        raise ese.Error(
             f"{done.lost_blocks} of the blocks are lost; the receipt tells the other site to drop them"
         )
 
@@ -268,10 +221,8 @@ def collect(manifest: str, output: str, directory: Path | None) -> None:
 @pool_option
 def confirm(receipt: str, directory: Path | None) -> None:
     """Make spendable the key in the other site's RECEIPT."""
-    from ese.link.files import read_file
-
     with _link(directory) as link:
-        done = link.confirm(read_file(receipt))
+        done = link.confirm(receipt)
         stock = link.pool.stock_level().stock_bytes
     say(f"Confirmed {format_size(done.key_bytes)} of key. {format_size(stock)} is in stock.")
 
@@ -288,10 +239,9 @@ def exchange(folder: str, directory: Path | None, level: str, once: bool) -> Non
     """
     wanted = parse_size(level)
     with _link(directory) as link:
-        link.pool.check_output(folder)
         if not once:
             say(f"Keeping {format_size(wanted)} in stock through {shown(folder)}. Ctrl-C stops.")
-            _keep_doing(lambda: link.exchange(folder, wanted))
+            link.keep_exchanging(folder, wanted)
         received = link.pool.stock_level().received_bytes
         while link.exchange(folder, wanted):
             pass

@@ -3,11 +3,15 @@
 import shlex
 import signal
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ese.cli.common import LocalPath, examples, say
+from ese.text import parse_rate
+
+if TYPE_CHECKING:
+    from ese.sources.etsi import Settings
 
 _COUNT = click.IntRange(min=1)
 
@@ -49,16 +53,22 @@ def simulate(folder: Path, rate: str | None, **options: Any) -> None:
     Their key is never reported as physical.
     """
     from ese.simulator import Simulator
-    from ese.text import parse_rate
 
     bits = None if rate is None else float(8 * parse_rate(rate))
     with Simulator(folder, rate=bits, **options) as link:
         for name, site in (("a", link.a), ("b", link.b)):
-            pool = str(link.folder / f"pool-{name}")
-            click.echo(shlex.join(["ese", "pool", "init", "--pool", pool, *site.init_options]))
+            pool = str(folder.absolute() / f"pool-{name}")
+            click.echo(shlex.join(["ese", "pool", "init", "--pool", pool, *init_options(site.settings)]))
         say(
             "Two simulated key managers are running. Ctrl-C stops them.\n"
             "In another terminal run those lines, then `ese pool exchange FOLDER --pool DIR` for each."
         )
         while True:
             signal.pause()
+
+
+def init_options(settings: "Settings") -> list[str]:
+    """What follows `ese pool init` at a simulated site."""
+    words = ["--kme", settings.url, "--kme-id", settings.kme_id, "--peer", settings.peer]
+    files = ["--ca", settings.ca, "--cert", settings.cert, "--key", settings.key]
+    return [*map(str, (*words, *files))] + ["--one-batch"] * settings.one_batch

@@ -3,9 +3,19 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
-from ese.custody.attempts import Attempt, OthersRemain, by_file, related_leases
-from ese.custody.claims import Claim, claims_of, containers, joined
-from ese.custody.finding import FileIds, Place, file_ids, leases, perhaps_written_to
+from ese.custody.finding import (
+    Attempt,
+    FileIds,
+    OthersRemain,
+    Place,
+    by_file,
+    file_ids,
+    held_by,
+    leases,
+    related_leases,
+    uncertain_leases,
+)
+from ese.custody.verifying import VerifiedFile, containers, ranges_of, verified
 from ese.errors import DamagedFile, UsageError
 from ese.keyranges import KeyRange, key_bytes, union
 from ese.pipeline.pools import PoolOrPath, using_pool
@@ -23,7 +33,7 @@ def burn_key(
     *,
     pool: PoolOrPath = None,
     public: StrPath | None = None,
-    confirm: Callable[[Sequence[Claim]], bool] | None = None,
+    confirm: Callable[[Sequence[VerifiedFile]], bool] | None = None,
     others: Others = None,
 ) -> int:
     """Destroy the key of `paths`, unless `confirm` says no. Returns the bytes of key destroyed.
@@ -34,15 +44,15 @@ def burn_key(
     """
     _check_others(others)
     with using_pool(pool) as pool:
-        claims, named = [], []
-        for claim in claims_of(containers(paths), pool, public):
-            own = list(find_leases(pool.path, keys_of(pool).lease_ids(claim.ranges)))
-            ranges = union([*claim.ranges, *_spent_on_same_file(pool, own)])
-            claims.append(claim._replace(ranges=ranges, exports=_exports_of(pool, ranges)))
+        files, named = [], []
+        for file in verified(containers(paths), pool, public):
+            own = list(find_leases(pool.path, keys_of(pool).lease_ids(file.ranges)))
+            ranges = union([*file.ranges, *_spent_on_same_file(pool, own)])
+            files.append(file._replace(ranges=ranges, exports=_exports_of(pool, ranges)))
             named += own
-        if confirm is not None and not confirm(claims):
+        if confirm is not None and not confirm(files):
             return 0
-        return _burn_with_others(pool, joined(claims), related_leases(pool, named), others)
+        return _burn_with_others(pool, ranges_of(files), related_leases(pool, named), others)
 
 
 def burn_written(
@@ -56,7 +66,7 @@ def burn_written(
     """As `burn_key`, for the files that `leases` finds by `output` or by `file_id`."""
     _check_others(others)
     if output is not None and file_id is None:
-        named, unsure = _written_to(pool, output), perhaps_written_to(pool, output)
+        named, unsure = _written_to(pool, output), uncertain_leases(pool, output)
         if not (named or unsure):
             raise UsageError(
                 f"this pool wrote nothing to {shown(output)}; give the path that `ese pool log` shows"
@@ -65,10 +75,10 @@ def burn_written(
         named, unsure = _with_ids(pool, file_ids(file_id)), []
     else:
         raise UsageError("name what to burn in one way: output or file_id")
-    doomed = [lease for lease in named if lease.held]
-    if doomed and confirm is not None and not confirm(doomed):
+    chosen = [lease for lease in named if lease.held]
+    if chosen and confirm is not None and not confirm(chosen):
         return 0
-    return _burn_with_others(pool, _held(doomed), [*related_leases(pool, named), *unsure], others)
+    return _burn_with_others(pool, held_by(chosen), [*related_leases(pool, named), *unsure], others)
 
 
 def burn_leases(ids: Iterable[int], *, pool: KeyPool, confirm: ConfirmLeases = None) -> int:
@@ -96,11 +106,9 @@ def _check_others(others: Others) -> None:
 
 def _spent_on_same_file(pool: KeyPool, own: Iterable[LeaseRecord]) -> list[KeyRange]:
     """With the key of frames that a cluster lost and made again, which the file does not name."""
-    keys = keys_of(pool)
     ids = {lease.file_id for lease in own}  # the ledger's, since a forged file can state any id
-    return keys_of(pool).held(
-        [span for each in ids if each for span in keys_of(pool).leased_for(bytes.fromhex(each))]
-    )
+    keys = keys_of(pool)
+    return keys.held([span for each in ids if each for span in keys.leased_for(bytes.fromhex(each))])
 
 
 def _exports_of(pool: KeyPool, ranges: list[KeyRange]) -> list[ExportRecord]:
@@ -109,9 +117,9 @@ def _exports_of(pool: KeyPool, ranges: list[KeyRange]) -> list[ExportRecord]:
 
 def _written_to(pool: KeyPool, output: StrPath) -> list[LeaseRecord]:
     place, found = Place(output), list(leases(pool, output=output))
-    literal = [lease for lease in found if place.has_literally(lease)]
-    linked = [lease for lease in found if not place.has_literally(lease)]
-    if linked and any(lease.file_id for lease in literal) and _held(found):
+    literal = [lease for lease in found if place.has_by_name(lease)]
+    linked = [lease for lease in found if not place.has_by_name(lease)]
+    if linked and any(lease.file_id for lease in literal) and held_by(found):
         here, there = (", ".join(file.label for file in by_file(some)) for some in (literal, linked))
         raise UsageError(
             f"{shown(output)} is ambiguous: it was the place of {here}, and a link now leads it to that of "
@@ -135,7 +143,7 @@ def _burn_with_others(
 ) -> int:
     attempts = by_file(related)
     if attempts and (others(attempts) if callable(others) else others == "burn"):
-        return _burn(pool, union([*named, *_held(related)]))
+        return _burn(pool, union([*named, *held_by(related)]))
     size = _burn(pool, named)
     if attempts and others != "keep":
         names = ", ".join(f"{a.label} ({shown(a.output) if a.output else 'no name'})" for a in attempts)
@@ -149,14 +157,10 @@ def _burn_with_others(
 
 
 def _burn_held(named: Iterable[LeaseRecord], pool: KeyPool, confirm: ConfirmLeases) -> int:
-    doomed = list({tuple(lease.held): lease for lease in named if lease.held}.values())
-    if not doomed or (confirm is not None and not confirm(doomed)):
+    chosen = list({tuple(lease.held): lease for lease in named if lease.held}.values())
+    if not chosen or (confirm is not None and not confirm(chosen)):
         return 0
-    return _burn(pool, _held(doomed))
-
-
-def _held(leases: Iterable[LeaseRecord]) -> list[KeyRange]:
-    return union(span for lease in leases for span in lease.held)
+    return _burn(pool, held_by(chosen))
 
 
 def _burn(pool: KeyPool, ranges: list[KeyRange]) -> int:

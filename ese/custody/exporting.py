@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ese.container.public import check_not_output
-from ese.custody.claims import Claim, claims_of, containers, joined
+from ese.custody.verifying import VerifiedFile, containers, ranges_of, verified
 from ese.errors import PoolError, UsageError
 from ese.pipeline.pools import PoolOrPath, using_pool
 from ese.pool import KeyPool, keys_of
@@ -60,15 +60,15 @@ def export_key(
             check_not_output(public, dst)
         with open_sink(dst, force=force) as sink:
             destination = real_name(sink.path)
-            claims = claims_of(paths, pool, public)
-            _log(pool, destination, claims)
-            return keys_of(pool).export_ranges(joined(claims), sink.write)
+            files = verified(paths, pool, public)
+            _log(pool, destination, files)
+            return keys_of(pool).export_ranges(ranges_of(files), sink.write)
 
 
-def _log(pool: KeyPool, destination: str | None, claims: list[Claim]) -> None:
-    files = [ExportedFile(real_name(os.fspath(c.path)), bytes.fromhex(c.file_id), c.slots) for c in claims]
+def _log(pool: KeyPool, destination: str | None, files: list[VerifiedFile]) -> None:
+    logged = [ExportedFile(real_name(os.fspath(f.path)), bytes.fromhex(f.file_id), f.slots) for f in files]
     try:
-        keys_of(pool).log_exports(destination, files)
+        keys_of(pool).log_exports(destination, logged)
     except PoolError as error:
         if not (obstacle := _obstacle(error.__cause__)):
             raise

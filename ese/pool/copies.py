@@ -16,7 +16,7 @@ from ese.pool.fed import handover
 from ese.pool.pool import KeyPool, keys_of
 from ese.pool.store.database import (
     LEDGER,
-    LINK_MEMORY,
+    LINK_NOTES,
     LOCK,
     MOVED,
     STORE_LOCK,
@@ -73,7 +73,7 @@ def move(pool: KeyPool, destination: StrPath, to: str | None = None) -> Copied:
             ticket = handover.release(keys_of(pool).store, address)
             _snapshot(pool.path, ledger, target)  # with the leases made meanwhile, whose key is copied
             with suppress(FileNotFoundError):
-                _write(target / LINK_MEMORY, (pool.path / LINK_MEMORY).read_bytes())
+                _write(target / LINK_NOTES, (pool.path / LINK_NOTES).read_bytes())
             _write(target / TICKET, ticket)
         for path in (target, *target.rglob("*")):
             give_to_folders_owner(path, pool.path)
@@ -147,7 +147,7 @@ def _prepared(pool: KeyPool, destination: StrPath) -> Iterator[Path]:
 
     def check_free() -> None:
         names = {entry.name for entry in target.iterdir() if not is_draft(entry.name)} - {LOCK, "lost+found"}
-        if names and not (_UNFINISHED in names and names <= {_UNFINISHED, TICKET, LINK_MEMORY, "keys"}):
+        if names and not (_UNFINISHED in names and names <= {_UNFINISHED, TICKET, LINK_NOTES, "keys"}):
             raise PoolError(f"{shown(destination)} is not empty; name a new or empty directory")
 
     with file_errors(destination, "copy the pool to"):
@@ -203,7 +203,7 @@ def _snapshot(pool: Path, ledger: sqlite3.Connection, target: Path) -> None:
 def _discard(target: Path) -> None:
     with suppress(FileNotFoundError):
         shutil.rmtree(Segments(target).directory)
-    for name in (TICKET, LINK_MEMORY, _UNFINISHED):
+    for name in (TICKET, LINK_NOTES, _UNFINISHED):
         (target / name).unlink(missing_ok=True)
 
 

@@ -77,7 +77,7 @@ def nameable(ranges: Iterable[KeyRange]) -> list[KeyRange]:
 
 
 class Keys(KeyReader):
-    """The internal side of a KeyPool, which `keys_of` gives. It hands out key bytes, and takes ranges on trust."""
+    """The internal side of a KeyPool, which `keys_of` gives. It gives out key, and trusts ranges."""
 
     def __init__(self, store: Store) -> None:
         self.store = store

@@ -21,7 +21,7 @@ from ese.system.wiping import wiped_in_turn
 from ese.text import StrPath, shown
 
 if TYPE_CHECKING:
-    from ese.sources.interface import KeySource
+    from ese.sources import KeySource
 
 
 class PoolStatus(NamedTuple):

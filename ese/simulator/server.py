@@ -1,22 +1,57 @@
-"""One simulated manager's HTTPS server."""
+"""One simulated manager's HTTPS server, and the certificates that it needs."""
 
 import json
 import os
 import socket
 import ssl
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from socketserver import ThreadingTCPServer
 from typing import Any
 
-from ese import limits
-from ese.simulator import certificates
-from ese.simulator.managers import KME_IDS, Managers
-from ese.sources.tls import names
+import trustme
 
+from ese import limits
+from ese.errors import FileError
+from ese.simulator.managers import KME_IDS, Managers
+from ese.sources.connection import SIMULATOR_ORGANIZATION, names
+from ese.storage.files import file_errors, new_file
+from ese.text import shown
+
+LOOPBACK = "127.0.0.1"
+CA_FILE = "simulator-ca.pem"
 _POLL_SECONDS = 0.02  # how long stopping takes
+
+
+def certificate_paths(folder: Path, holder: str) -> tuple[Path, Path]:
+    """A holder's certificate and private key."""
+    return folder / f"simulator-{holder}.pem", folder / f"simulator-{holder}.key"
+
+
+def provide_certificates(folder: Path, servers: Sequence[str], clients: Sequence[str]) -> None:
+    """Makes a CA, named as a simulator's. A whole set from an earlier run is kept."""
+    files = [
+        folder / CA_FILE,
+        *(path for holder in (*servers, *clients) for path in certificate_paths(folder, holder)),
+    ]
+    with file_errors(folder, "write"):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        present = [path.exists() for path in files]
+    if all(present):
+        return
+    if any(present):
+        raise FileError(f"{shown(folder)} holds other certificates of a simulator; name a new folder")
+    authority = trustme.CA(path_length=0, organization_name=SIMULATOR_ORGANIZATION)  # its key is not stored
+    contents = [authority.cert_pem]
+    for holder in (*servers, *clients):
+        issued = authority.issue_cert(LOOPBACK if holder in servers else holder, common_name=holder)
+        contents += [issued.cert_chain_pems[0], issued.private_key_pem]
+    for path, content in zip(files, contents, strict=True):
+        with new_file(path) as file:
+            file.write(content.bytes())
 
 
 class Server(ThreadingTCPServer):
@@ -30,9 +65,9 @@ class Server(ThreadingTCPServer):
         self._context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self._context.minimum_version = ssl.TLSVersion.TLSv1_2
         self._context.verify_mode = ssl.CERT_REQUIRED
-        self._context.load_verify_locations(folder / certificates.CA_FILE)
-        self._context.load_cert_chain(*certificates.paths(folder, KME_IDS[site]))
-        super().__init__((certificates.LOOPBACK, port), _Handler)
+        self._context.load_verify_locations(folder / CA_FILE)
+        self._context.load_cert_chain(*certificate_paths(folder, KME_IDS[site]))
+        super().__init__((LOOPBACK, port), _Handler)
         threading.Thread(target=self.serve_forever, args=(_POLL_SECONDS,), daemon=True).start()
 
     def stop(self) -> None:
@@ -44,9 +79,7 @@ class Server(ThreadingTCPServer):
 
     def get_request(self) -> tuple[ssl.SSLSocket, Any]:
         plain, address = super().get_request()
-        plain.setsockopt(
-            socket.IPPROTO_TCP, socket.TCP_NODELAY, True
-        )  # or each reply waits for a delayed ACK
+        plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)  # or replies wait for a delayed ACK
         connection = self._context.wrap_socket(plain, server_side=True, do_handshake_on_connect=False)
         self._open.add(connection)
         self.connections += 1

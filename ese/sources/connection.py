@@ -1,23 +1,30 @@
-"""One kept HTTPS connection to a key manager.
+"""One kept connection to a key manager, over mutual TLS.
 
 The HTTP library's errors can quote what arrived, which may be key, so none is chained, shown or logged.
 """
 
 import json
 import logging
+import re
 import ssl
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any, NoReturn
 from urllib.parse import quote
 
 import httpx
 
 from ese import limits
-from ese.sources import tls
-from ese.sources.interface import SourceError, SourceMisconfigured, SourceUnavailable
+from ese.sources import SourceError, SourceMisconfigured, SourceUnavailable
 from ese.sources.settings import Settings
+from ese.text import shown
+
+SIMULATOR_ORGANIZATION = "ese simulator: not physical key"
 
 _WIRE_LOG = logging.getLogger("httpcore.http11")
+_MAY_BE_KEY = re.compile(r"[\w+/]{10,}=+|[A-Za-z0-9+/]{20,}|[0-9A-Fa-f]{16,}")
+_MAX_QUOTED = 200
 
 
 @dataclass(frozen=True)
@@ -32,8 +39,8 @@ class ConnectionLost(SourceUnavailable):
 
 class Connection:
     def __init__(self, settings: Settings, timeout: float) -> None:
-        context = tls.client_context(settings)
-        self.simulated = tls.trusts_simulator(context)
+        context = _client_context(settings)
+        self.simulated = _trusts_simulator(context)
         self.name = f"the key manager at {settings.url}"
         self._base = f"{settings.base_url}/{quote(settings.peer, safe='')}/"
         self._timeout = timeout
@@ -52,10 +59,8 @@ class Connection:
 
     def call(self, name: str, request: object = None) -> Reply:
         """GET, or POST if there is a request. A connection that drops is made again, once."""
-        try:
+        with suppress(ConnectionLost):
             return self._attempt(name, request)
-        except ConnectionLost:
-            pass
         try:
             return self._attempt(name, request)
         except ConnectionLost:
@@ -131,3 +136,76 @@ class Connection:
             reason = cause.strerror if isinstance(cause, OSError) and cause.strerror else "no connection"
             return SourceUnavailable(f"cannot reach {self.name}: {reason}; check that it is running")
         return ConnectionLost(f"the connection to {self.name} broke; try again")
+
+
+def _client_context(settings: Settings) -> ssl.SSLContext:
+    # Not create_default_context(), which writes session secrets to $SSLKEYLOGFILE.
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.minimum_version = ssl.TLSVersion.TLSv1_2
+    for path in filter(None, (settings.ca, settings.cert, settings.key)):
+        try:
+            path.open("rb").close()  # OpenSSL would not say which file
+        except OSError as error:
+            raise SourceMisconfigured(
+                f"cannot read {shown(path)}: {error.strerror}; the key manager's settings need this file"
+            ) from None
+    try:
+        context.load_verify_locations(settings.ca)
+    except ssl.SSLError:
+        raise SourceMisconfigured(
+            f"{shown(settings.ca)} holds no certificate; give the key manager's CA in PEM form"
+        ) from None
+    try:
+        context.load_cert_chain(settings.cert, settings.key, password=_refuse_passphrase)
+    except ssl.SSLError:
+        raise SourceMisconfigured(
+            f"{shown(settings.cert)} and {shown(settings.key or settings.cert)} are not a certificate "
+            "and its private key; give both in PEM form"
+        ) from None
+    if settings.kme_id is not None:
+        context.sslsocket_class = _socket_for(settings.kme_id, settings.url)
+    return context
+
+
+def _socket_for(kme_id: str, url: str) -> type[ssl.SSLSocket]:
+    """The check is part of the handshake, so no request can go out without it."""
+
+    class Socket(ssl.SSLSocket):
+        def do_handshake(self, block: bool = False) -> None:
+            super().do_handshake(block)
+            if kme_id not in (found := names(self.getpeercert() or {})):
+                self.close()
+                raise SourceMisconfigured(
+                    f"the key manager at {url} has a certificate for {quoted(', '.join(found))}, "
+                    f"not {quoted(kme_id)}; check the address and the KME id"
+                )
+
+    return Socket
+
+
+def _trusts_simulator(context: ssl.SSLContext) -> bool:
+    """A simulator is reachable only through its own CA, so this is known before any key is drawn."""
+    return any(SIMULATOR_ORGANIZATION in _subject(ca, "organizationName") for ca in context.get_ca_certs())
+
+
+def names(certificate: dict[str, Any]) -> list[str]:
+    """Every name under which a certificate identifies its holder."""
+    others = [name for kind, name in certificate.get("subjectAltName", ()) if kind in ("DNS", "URI")]
+    return _subject(certificate, "commonName") + others
+
+
+def _subject(certificate: dict[str, Any], field: str) -> list[str]:
+    return [value for part in certificate["subject"] for name, value in part if name == field]
+
+
+def _refuse_passphrase() -> NoReturn:
+    raise SourceMisconfigured(
+        "the private key has a passphrase, which an unattended fill cannot type; "
+        "make a copy without one by `openssl pkey`, that only you can read"
+    )
+
+
+def quoted(words: str) -> str:
+    """A server's words on one short line, with no control character and nothing that looks like key."""
+    text = words[: 4 * _MAX_QUOTED].encode(errors="replace").decode()  # JSON allows lone surrogates
+    return f'"{shown(_MAY_BE_KEY.sub("...", text)[:_MAX_QUOTED])}"'

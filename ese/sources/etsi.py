@@ -1,19 +1,21 @@
-"""A client for key managers that speak ETSI GS QKD 014."""
+"""A client for key managers that speak ETSI GS QKD 014. It trusts nothing in their replies."""
 
 import hashlib
+import json
 import os
 import threading
 import time
+from base64 import b64decode
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from http import HTTPStatus
 from itertools import islice
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 from ese import limits
-from ese.sources.connection import Connection, Reply
-from ese.sources.interface import KeyGone, Keys, SourceError, SourceMisconfigured, SourceUnavailable
-from ese.sources.replies import Status, bad_reply, read_keys, read_message, read_status
+from ese.sources import KeyGone, SourceError, SourceMisconfigured, SourceUnavailable, UnprintedKeys
+from ese.sources.connection import Connection, Reply, quoted
 from ese.sources.settings import Settings
 
 __all__ = ["Etsi014", "Settings"]
@@ -25,6 +27,15 @@ _BUSY = (HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.TOO_MANY_REQUESTS)
 _REFUSED = (HTTPStatus.BAD_REQUEST, HTTPStatus.UNAUTHORIZED, HTTPStatus.NOT_FOUND)
 
 
+class Status(NamedTuple):
+    """Hints, under the standard's names. What is missing or makes no sense is 0."""
+
+    key_size: int
+    stored_key_count: int
+    max_key_count: int
+    max_key_per_request: int
+
+
 class Etsi014:
     """A `KeySource`. It connects on first use, and threads may share it.
 
@@ -34,9 +45,12 @@ class Etsi014:
     def __init__(self, settings: Settings, *, timeout: float = 15, patience: float = 2) -> None:
         self.settings = settings
         self._connection = Connection(settings, timeout)
+        self.simulated = self._connection.simulated
+        self.physical = settings.physical and not self.simulated
+        self.one_batch = settings.one_batch
         self._patience = patience
         self._lock = threading.Lock()
-        self._hints: Status | None = None
+        self._known_status: Status | None = None
         self._key_bits = settings.key_bits
         self._learned_batch = limits.MAX_KEYS_PER_REQUEST
         self._replies = 0
@@ -44,18 +58,6 @@ class Etsi014:
         self._collected: dict[str, bytes] = {}
         self._salt = os.urandom(16)
         self._recent: OrderedDict[bytes, str | None] = OrderedDict()
-
-    @property
-    def physical(self) -> bool:
-        return self.settings.physical and not self.simulated
-
-    @property
-    def one_batch(self) -> bool:
-        return self.settings.one_batch
-
-    @property
-    def simulated(self) -> bool:
-        return self._connection.simulated
 
     def __enter__(self) -> Self:
         return self
@@ -75,7 +77,7 @@ class Etsi014:
 
     def new_keys(self, size: int) -> Mapping[str, bytes]:
         if size <= 0:
-            return Keys({})
+            return UnprintedKeys({})
         with self._lock:
             number = min(self._batch(), -(-8 * size // self._expected_bits()))
             sized = {"size": self.settings.key_bits} if self.settings.key_bits else {}
@@ -83,21 +85,21 @@ class Etsi014:
             while True:
                 reply = self._connection.call("enc_keys", {"number": number} | sized)
                 if reply.status == HTTPStatus.OK:
-                    return Keys(self._drawn(reply, number))
+                    return UnprintedKeys(self._drawn(reply, number))
                 if reply.status == HTTPStatus.BAD_REQUEST and number > 1:
                     number = self._shrink(number)
                 elif reply.status in _BUSY:
                     if not next(pauses, False):
-                        return Keys({})
+                        return UnprintedKeys({})
                     number = max(1, number // 4)  # it may never hold as many as were asked for
                 elif reply.status == HTTPStatus.NOT_FOUND and number > 1:
                     number = max(1, number // 4)
                 elif reply.status == HTTPStatus.NOT_FOUND:
                     self.check()  # with a wrong address or peer, the status is not found either
-                    return Keys({})
-                elif reply.status == HTTPStatus.BAD_REQUEST and self._seems_dry():
+                    return UnprintedKeys({})
+                elif reply.status == HTTPStatus.BAD_REQUEST and self._seems_empty():
                     self._learned_batch = limits.MAX_KEYS_PER_REQUEST
-                    return Keys({})
+                    return UnprintedKeys({})
                 elif reply.status == HTTPStatus.BAD_REQUEST and not asked_again:
                     asked_again = True  # the stock that its status shows may have only just come
                 else:
@@ -117,7 +119,7 @@ class Etsi014:
                 for key_id in ids:
                     self._collected.pop(key_id, None)
                 raise
-            return Keys({key_id: self._collected.pop(key_id) for key_id in dict.fromkeys(ids)})
+            return UnprintedKeys({key_id: self._collected.pop(key_id) for key_id in dict.fromkeys(ids)})
 
     def _drawn(self, reply: Reply, number: int) -> dict[str, bytes]:
         keys = read_keys(reply.body)
@@ -176,12 +178,12 @@ class Etsi014:
             self._learned_batch = min(2 * self._learned_batch, limits.MAX_KEYS_PER_REQUEST)
 
     def _status(self) -> Status:
-        if self._hints is None:
+        if self._known_status is None:
             reply = self._connection.call("status")
             if reply.status in _BUSY:
                 return read_status(b"")
-            self._hints = read_status(reply.body)
-        return self._hints
+            self._known_status = read_status(reply.body)
+        return self._known_status
 
     def _expected_bits(self) -> int:
         return self._key_bits or self._status().key_size or _USUAL_KEY_BITS
@@ -196,7 +198,7 @@ class Etsi014:
         self._learned_batch, self._replies = refused // 2, 0
         return self._learned_batch
 
-    def _seems_dry(self) -> bool:
+    def _seems_empty(self) -> bool:
         """The standard has no code for "empty", and some managers use the one for a bad request."""
         if self._has_drawn:
             return True
@@ -226,3 +228,55 @@ class Etsi014:
 
 def _summary(reply: Reply) -> str:
     return f"status {reply.status}{read_message(reply.body)}"
+
+
+def read_status(body: bytes) -> Status:
+    values = map(_object(body).get, Status._fields)
+    return Status(*(value if type(value) is int and value > 0 else 0 for value in values))
+
+
+def read_keys(body: bytes) -> dict[str, bytes]:
+    entries = _object(body).get("keys")
+    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+        raise bad_reply("something other than a list of keys")
+    keys = {_key_id(entry.get("key_ID")): _key(entry.get("key")) for entry in entries}
+    if len(keys) < len(entries):
+        raise bad_reply("two keys under one id")
+    return keys
+
+
+def read_message(body: bytes) -> str:
+    """The manager's own explanation, ready to follow a status code, or nothing."""
+    message = _object(body).get("message")
+    return f", {quoted(message)}" if isinstance(message, str) and message else ""
+
+
+def bad_reply(what: str) -> SourceError:
+    return SourceError(f"the key manager sent {what}, so its reply was not used; tell its operator")
+
+
+def _object(body: bytes) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):  # a JSON error holds the whole document
+        if isinstance(value := json.loads(body), dict):
+            return value
+    return {}
+
+
+def _key_id(value: object) -> str:
+    if isinstance(value, str) and value.isprintable() and 0 < len(value.encode()) <= limits.MAX_KEY_ID_BYTES:
+        return value
+    raise bad_reply(f"a key id that is not printable text of at most {limits.MAX_KEY_ID_BYTES} bytes")
+
+
+def _key(value: object) -> bytes:
+    key = None
+    if isinstance(value, str):
+        with suppress(ValueError):
+            key = b64decode("".join(value.split()), validate=True)  # some encoders wrap their lines
+    if key is None:
+        raise bad_reply("a key that is not base64")
+    if not limits.MIN_SOURCE_KEY_BITS <= 8 * len(key) <= limits.MAX_SOURCE_KEY_BITS:
+        raise bad_reply(f"a key of {8 * len(key)} bits")
+    if key.count(key[0]) == len(key):
+        raise bad_reply("a key that is one byte repeated")
+    return key

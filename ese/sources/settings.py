@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from ese import limits
 from ese.errors import UsageError
-from ese.sources.interface import SourceMisconfigured
+from ese.sources import SourceMisconfigured
 
 API_PATH = "/api/v1/keys"
 

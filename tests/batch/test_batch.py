@@ -17,6 +17,7 @@ import pytest
 import ese
 from ese.batch import Skip, running
 from ese.batch.plan import Job
+from ese.pool import keys_of
 from ese.pool.fingerprints import FingerprintCheck
 from ese.pool.leases import GroupCommit
 from ese.system.memory import Buffers
@@ -147,7 +148,7 @@ def test_resume_skips_only_outputs_that_match(pool):
     Path("o/swapped.ese").write_bytes(Path("o/same.ese").read_bytes())
     os.truncate("o/cut.ese", 500)
     Path("o/gone.ese").unlink()
-    pool.burn_ranges(ese.inspect("o/burned.ese").key_ranges)
+    keys_of(pool).burn_ranges(ese.inspect("o/burned.ese").key_ranges)
     stale = ["t/swapped", "t/cut", "t/burned", "t/edited", "t/grown", "t/touched", "t/unrecorded"]
     leases = pool.status().leases
     expected = {"t/gone": Skip.MOVED, "t/new": "done"}
@@ -196,7 +197,7 @@ def test_a_dry_pool_stops_the_batch_and_wastes_nothing(run, stocked):
         ranges = sorted(span for file in Path("t").glob("*.ese") for span in ese.inspect(file).key_ranges)
         assert all(a.end <= b.offset for a, b in pairwise(ranges))
         assert sum(span.length for span in ranges) == pool.status().spent_bytes > 60_000
-        pool.stock.add(os.urandom(1 << 18), "send", physical=False)
+        keys_of(pool).stock.add(os.urandom(1 << 18), "send", physical=False)
         assert ese.FileError not in encrypt("t", pool, resume=True).values()
         assert pool.status().leases == 40
 
@@ -271,9 +272,9 @@ def test_fingerprints_keep_their_first_level_when_they_move(pool, monkeypatch):
     first = {}
     for level in range(8):
         levels = dict.fromkeys([0, level + 1], level)
-        pool.lease(slots=1, check=FingerprintCheck(levels, list(levels), pool.seen(levels)))
+        keys_of(pool).lease(slots=1, check=FingerprintCheck(levels, list(levels), keys_of(pool).seen(levels)))
         first = levels | first
-        assert pool.seen(range(20)) == first
+        assert keys_of(pool).seen(range(20)) == first
 
 
 def test_an_estimate_counts_what_a_batch_takes():

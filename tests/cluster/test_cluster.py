@@ -18,8 +18,10 @@ from dicom_samples import dicom, picture
 from ese.cluster import cache, tasks
 from ese.cluster.storage import Workspace
 from ese.cluster.workers import Workers
+from ese.pool import keys_of
 from ese.pool.history import read_leases
 from ese.system.threads import Crew, _Stopped
+from pools import fed_pool
 from samples import bases, fastq, noise, tar
 
 CHUNK = 32 << 10
@@ -96,11 +98,9 @@ def assert_disjoint(containers):
 
 
 @pytest.fixture
-def fed(tmp_path_factory):
+def fragmented(tmp_path_factory):
     """Its small blocks make a frame's length depend on its lease."""
-    with ese.KeyPool.create(tmp_path_factory.mktemp("keys") / "pool", fed=True) as pool:
-        for _ in range(40):
-            pool.stock.add(os.urandom(1 << 13), "send", physical=False)
+    with fed_pool(tmp_path_factory.mktemp("keys") / "pool", *[1 << 13] * 40) as pool:
         yield pool
 
 
@@ -134,7 +134,7 @@ def test_a_rerun_uses_no_lease_twice(pool, tmp_path, monkeypatch):
 @pytest.mark.parametrize("lost", [0, 1])
 @pytest.mark.parametrize("written", [False, True])
 @pytest.mark.parametrize("scheme", ["public-string", "small-bias"])
-def test_a_lost_attempt_gets_a_new_lease(scheme, written, lost, fed, tmp_path, monkeypatch):
+def test_a_lost_attempt_gets_a_new_lease(scheme, written, lost, fragmented, tmp_path, monkeypatch):
     deliver, nonces = Workspace.deliver, []
 
     def die_once(workspace, nonce, parts):
@@ -146,12 +146,12 @@ def test_a_lost_attempt_gets_a_new_lease(scheme, written, lost, fed, tmp_path, m
         return False
 
     monkeypatch.setattr(Workspace, "deliver", die_once)
-    report, container = spread(tmp_path / "a", fastq(700), fed, Late(), scheme=scheme, entropy=0.9)
-    assert len(set(nonces)) == len(nonces) == fed.status().leases > report.chunks
+    report, container = spread(tmp_path / "a", fastq(700), fragmented, Late(), scheme=scheme, entropy=0.9)
+    assert len(set(nonces)) == len(nonces) == fragmented.status().leases > report.chunks
     assert nonces[lost] not in container.read_bytes()
     named = ese.inspect(container).key_ranges
-    assert not set(named) & set(list(read_leases(fed.path))[lost].ranges)
-    assert fed.are_whole_leases(named)
+    assert not set(named) & set(list(read_leases(fragmented.path))[lost].ranges)
+    assert keys_of(fragmented).are_whole_leases(named)
     if scheme == "public-string":
         assert not report.one_time_pad_chunks
     elif written:
@@ -169,8 +169,10 @@ def test_a_zombie_delivers_nothing(tmp_path):
 
 
 def test_the_executor_sees_no_key_data_or_hash(pool, tmp_path, monkeypatch):
-    prints, lease = set(), pool.lease
-    monkeypatch.setattr(pool, "lease", lambda **kw: prints.update(kw["check"].fingerprints) or lease(**kw))
+    prints, lease = set(), keys_of(pool).lease
+    monkeypatch.setattr(
+        keys_of(pool), "lease", lambda **kw: prints.update(kw["check"].fingerprints) or lease(**kw)
+    )
     data, executor = fastq(500), InPlace()
     _, container = spread(tmp_path / "a", data, pool, executor)
     only(ese.decrypt_files([container], pool=pool, force=True, executor=executor))
@@ -234,7 +236,7 @@ def test_a_pool_of_processes(pool, tmp_path):
     assert {file.name: file.read_bytes() for file in (tmp_path / "out").iterdir()} == files
 
 
-def test_dask_with_a_worker_killed_while_it_holds_a_lease(fed, tmp_path, run):
+def test_dask_with_a_worker_killed_while_it_holds_a_lease(fragmented, tmp_path, run):
     distributed = pytest.importorskip("distributed")
     files, marker = archive(tmp_path / "in"), tmp_path / "killed"
 
@@ -254,15 +256,15 @@ def test_dask_with_a_worker_killed_while_it_holds_a_lease(fed, tmp_path, run):
     with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
         with distributed.Client(cluster) as client:
             client.run(arm)
-        shared = ["--scheduler", cluster.scheduler_address, "--pool", fed.path, "-r"]
+        shared = ["--scheduler", cluster.scheduler_address, "--pool", fragmented.path, "-r"]
         done = run("encrypt", *shared, "in", "--output-dir", "ese", "--chunk", str(CHUNK))
         assert done.returncode == 0, done.stderr
         assert run("decrypt", *shared, "ese", "--output-dir", "out").returncode == 0
     containers = list((tmp_path / "ese").iterdir())
     assert marker.exists()
-    assert fed.status().leases > sum(ese.inspect(file).chunks for file in containers)
+    assert fragmented.status().leases > sum(ese.inspect(file).chunks for file in containers)
     assert_disjoint(containers)
-    assert {file.stem: ese.decrypt(file.read_bytes(), pool=fed) for file in containers} == files
+    assert {file.stem: ese.decrypt(file.read_bytes(), pool=fragmented) for file in containers} == files
     assert {file.name: file.read_bytes() for file in (tmp_path / "out").iterdir()} == files
 
 

@@ -6,6 +6,7 @@ import pytest
 import ese
 import plain_container as plain
 from ese.keyranges import KeyRange
+from ese.pool import keys_of
 from samples import bases, fastq, noise
 
 
@@ -13,8 +14,8 @@ def key_reader(pool):
     def read_key(block, offset, length):
         if offset == 32:  # the mask, which the pool shows only within a tag key
             slot = KeyRange(block, 64, 32)
-            return plain.xor(pool.read_tag_key(slot), pool.read_slot(slot))
-        return bytes(pool.read([KeyRange(block, offset, length)]))
+            return plain.xor(keys_of(pool).read_tag_key(slot), keys_of(pool).read_slot(slot))
+        return bytes(keys_of(pool).read([KeyRange(block, offset, length)]))
 
     return read_key
 
@@ -158,7 +159,7 @@ def test_a_claimed_length_allocates_nothing(pool, monkeypatch):
 @pytest.mark.parametrize("no_pack", [False, True])
 def test_a_flipped_key_bit_is_an_error_and_never_garbage(pool, monkeypatch, position, no_pack):
     blob = ese.encrypt(bases(900), pool=pool, no_pack=no_pack, credit_general=True)
-    read = pool.read
+    read = keys_of(pool).read
 
     def read_with_a_fault(ranges):
         key = read(ranges)
@@ -166,6 +167,6 @@ def test_a_flipped_key_bit_is_an_error_and_never_garbage(pool, monkeypatch, posi
             key[position] ^= 1
         return key
 
-    monkeypatch.setattr(pool, "read", read_with_a_fault)
+    monkeypatch.setattr(keys_of(pool), "read", read_with_a_fault)
     with pytest.raises(ese.DamagedFile, match="corrupt"):
         ese.decrypt(blob, pool=pool)

@@ -17,6 +17,7 @@ import ese
 import plain_container as plain
 from ese.estimators.profiles import read_ratios
 from ese.link.formats import read_manifest, read_receipt
+from ese.pool import keys_of
 from places import FIXTURES, SUPPORT
 from plain_packers import DICOM
 from samples import DerivedKeys, fastq
@@ -103,8 +104,10 @@ def test_the_frozen_manifest_earns_the_frozen_receipt(copy, tmp_path):
 def test_the_frozen_receipt_confirms_its_blocks(copy, tmp_path):
     with ese.KeyPool.create(tmp_path / "new", DerivedKeys()) as pool, ese.Link(pool) as link:
         for offer in read_manifest((copy / "link.manifest").read_bytes()).offers:
-            pool.stock.add(b"".join(pool.source.keys_by_id(offer.ids()).values()), "pending", physical=True)
-        pending = pool.stock.level().pending_bytes
+            keys_of(pool).stock.add(
+                b"".join(pool.source.keys_by_id(offer.ids()).values()), "pending", physical=True
+            )
+        pending = pool.stock_level().pending_bytes
         assert link.confirm((copy / "link.receipt").read_bytes()).key_bytes == pending > 0
 
 

@@ -18,6 +18,7 @@ import pytest
 
 import ese
 from ese import custody
+from ese.pool import keys_of
 from ese.pool.store.ledger import Records, SourceDigests, digest
 from places import FIXTURES
 
@@ -225,7 +226,7 @@ def test_a_cluster_records_the_source(pool):
 
 
 def test_a_frame_that_was_lost_is_burned_with_its_file(pool):
-    pool.lease(slots=1, file_id=bytes.fromhex(id_of(write("a.ese"))))
+    keys_of(pool).lease(slots=1, file_id=bytes.fromhex(id_of(write("a.ese"))))
     assert ese.burn_key("a.ese") == pool.status().spent_bytes
 
 
@@ -277,7 +278,7 @@ def test_a_bad_name_burns_nothing(command, what):
 
 
 def test_other_attempts_are_found_in_linear_time(pool, tmp_path):
-    with pool._store.writing() as records:
+    with keys_of(pool).store.writing() as records:
         for number in range(20_000):
             name, source = number.to_bytes(16), SourceDigests(*[digest(str(number % 10_000))] * 2)
             output = tmp_path / ("vault" if number < 2000 else "rest") / str(number)

@@ -14,6 +14,7 @@ from pydicom.data import get_testdata_file
 import ese
 from ese.estimators.credit import Credit, assess
 from ese.estimators.interface import Evidence
+from ese.pool import keys_of
 from ese.pool.store.ledger import Records
 from samples import bases, fastq, noise
 
@@ -138,14 +139,14 @@ def test_a_failed_lease_costs_no_credit(pool, monkeypatch):
 
 
 def test_a_job_that_is_overtaken_gets_no_credit(pool, monkeypatch):
-    lease = pool.lease
+    lease = keys_of(pool).lease
 
     def overtake(**request):
         monkeypatch.undo()
         assert earned(bases(9000), pool) > 0
         return lease(**request)
 
-    monkeypatch.setattr(pool, "lease", overtake)
+    monkeypatch.setattr(keys_of(pool), "lease", overtake)
     blob = io.BytesIO()
     assert ese.encrypt_file(io.BytesIO(bases(9000)), blob, pool=pool, credit_general=True).entropy_bits == 0
     assert ese.decrypt(blob.getvalue(), pool=pool) == bases(9000)

@@ -8,15 +8,17 @@ import time
 import uuid
 from contextlib import ExitStack
 from itertools import count, pairwise
+from types import SimpleNamespace
 
 import pytest
 
 import ese
 from ese.link import formats
 from ese.link.formats import Answer, Offer
-from ese.pool import copies
+from ese.pool import copies, keys_of
 from ese.pool.fed.state import state_path
 from ese.simulator import Simulator
+from pools import stock
 
 
 @pytest.fixture
@@ -35,11 +37,7 @@ def sites(tmp_path):
         yield start
 
 
-def stock(link):
-    return link.pool.stock.level().stock_bytes
-
-
-def sends(sender, receiver):
+def delivers(sender, receiver):
     return ese.decrypt(ese.encrypt(b"scan", pool=sender.pool), pool=receiver.pool) == b"scan"
 
 
@@ -62,12 +60,12 @@ def test_only_a_true_receipt_makes_key_spendable(sites):
         a.collect(a.manifest())
     with pytest.raises(ese.DamagedFile):
         a.confirm(formats.write_receipt(a._site, [Answer(block, bytes(16)) for block in a._pending()]))
-    assert stock(a) == 0
+    assert stock(a.pool.path) == 0
     receipt = b.collect(a.manifest()).receipt
     assert b.collect(a.manifest())[:2] == (receipt, 0)
-    assert a.confirm(receipt).key_bytes == stock(a) >= 2048
+    assert a.confirm(receipt).key_bytes == stock(a.pool.path) >= 2048
     assert a.confirm(receipt) == (0, 0)
-    assert sends(a, b) and stock(b) == 0
+    assert delivers(a, b) and stock(b.pool.path) == 0
 
 
 def round_trip(sender, receiver, level):
@@ -87,15 +85,15 @@ def test_just_the_stock_that_a_restored_receiver_lacks_is_given_up(sites, tmp_pa
     if how == "in place":
         restored = shutil.copytree(restored, b.pool.path, dirs_exist_ok=True)
     with ese.KeyPool.open(restored) as pool, ese.Link(pool) as link:
-        assert round_trip(a, link, "12K") + kept == stock(a) and "restored" in caplog.text
-        data = os.urandom(stock(a) - 200)
+        assert round_trip(a, link, "12K") + kept == stock(a.pool.path) and "restored" in caplog.text
+        data = os.urandom(stock(a.pool.path) - 200)
         assert ese.decrypt(ese.encrypt(data, pool=a.pool), pool=pool) == data
 
 
 def test_exchange_finds_all_that_is_missing_of_a_stock_too_large_to_list(sites, tmp_path, monkeypatch):
-    monkeypatch.setattr(ese.link.link, "_CHECKED_WITH_A_BLOCK", 4)
-    monkeypatch.setattr(ese.link.link, "_MOST_BLOCK_BYTES", 1024)
-    monkeypatch.setattr(ese.link.link, "random", random.Random(0))
+    monkeypatch.setattr(ese.link, "_CHECKED_WITH_A_BLOCK", 4)
+    monkeypatch.setattr(ese.link, "_MOST_BLOCK_BYTES", 1024)
+    monkeypatch.setattr(ese.link, "random", random.Random(0))
     (a, b), folder = sites(), tmp_path / "shared"
     folder.mkdir()
     round_trip(a, b, "2K")
@@ -105,8 +103,8 @@ def test_exchange_finds_all_that_is_missing_of_a_stock_too_large_to_list(sites, 
     with ese.KeyPool.open(b.pool.path) as pool, ese.Link(pool) as b:
         for _ in range(20):
             a.exchange(folder, "12K"), b.exchange(folder, 0)
-        assert stock(a) >= 12 << 10
-        data = os.urandom(stock(a) - 200)
+        assert stock(a.pool.path) >= 12 << 10
+        data = os.urandom(stock(a.pool.path) - 200)
         assert ese.decrypt(ese.encrypt(data, pool=a.pool), pool=pool) == data
 
 
@@ -118,8 +116,8 @@ def test_a_receipt_from_the_wrong_copy_only_withholds_stock(sites, tmp_path):
     with ese.KeyPool.open(tmp_path / "night") as pool, ese.Link(pool) as wrong:
         a.confirm(wrong.collect(a.manifest()).receipt)
     a.confirm(stale)
-    assert stock(a) == 0
-    assert before + round_trip(a, b, "4K") == stock(a) and sends(a, b)
+    assert stock(a.pool.path) == 0
+    assert before + round_trip(a, b, "4K") == stock(a.pool.path) and delivers(a, b)
 
 
 def test_a_sender_at_its_level_asks_now_and_then(sites, tmp_path, monkeypatch):
@@ -128,10 +126,10 @@ def test_a_sender_at_its_level_asks_now_and_then(sites, tmp_path, monkeypatch):
     shutil.copytree(b.pool.path, tmp_path / "night")
     before = round_trip(a, b, "2K")
     assert not a.exchange(folder, "2K") and not list(folder.iterdir())
-    monkeypatch.setattr(ese.link.link, "_minute", lambda: int(time.time()) // 60 + 12)
+    monkeypatch.setattr(ese.link, "_minute", lambda: int(time.time()) // 60 + 12)
     with ese.KeyPool.open(tmp_path / "night") as pool, ese.Link(pool) as restored:
         a.exchange(folder, "2K"), restored.exchange(folder, 0)
-        assert stock(a) == before and a.exchange(folder, "2K") and stock(a) == 0
+        assert stock(a.pool.path) == before and a.exchange(folder, "2K") and stock(a.pool.path) == 0
 
 
 def test_a_pool_without_its_record_draws_no_key_and_leaves_the_folder_alone(sites, tmp_path):
@@ -148,10 +146,10 @@ def test_a_pool_without_its_record_draws_no_key_and_leaves_the_folder_alone(site
     ):
         with pytest.raises(ese.PoolExhausted, match="missing"):
             step()
-    assert list(folder.iterdir()) == files and not a._gathering.material
+    assert list(folder.iterdir()) == files and not a._builder.material
     away.rename(state_path())
     a.exchange(folder, 0)
-    assert stock(a) == drawn
+    assert stock(a.pool.path) == drawn
 
 
 @pytest.mark.parametrize(
@@ -165,7 +163,7 @@ def test_a_spoilt_link_file_costs_one_line(sites, caplog, change):
         change if isinstance(change, bytes) else json.dumps(json.loads(file.read_text()) | change).encode()
     )
     with ese.Link(a.pool) as again:
-        assert before + round_trip(again, b, "4K") == stock(a)
+        assert before + round_trip(again, b, "4K") == stock(a.pool.path)
     assert caplog.text.count("\n") == 1 and "link.json was damaged" in caplog.text
 
 
@@ -183,7 +181,7 @@ def test_moves_and_whole_copies_of_a_receiver_keep_the_stock(sites, tmp_path, ca
             total += round_trip(a, b, 4096 * turn)
             a, b = moved(a, tmp_path / f"a{turn}"), moved(b, tmp_path / f"b{turn}")
     with a, ese.Link(ese.KeyPool.open(shutil.copytree(b.pool.path, tmp_path / "copy"))) as copy:
-        assert total + round_trip(a, copy, "32K") == stock(a) and not caplog.text
+        assert total + round_trip(a, copy, "32K") == stock(a.pool.path) and not caplog.text
 
 
 def test_a_lost_block_does_not_hold_up_the_rest(sites):
@@ -191,7 +189,7 @@ def test_a_lost_block_does_not_hold_up_the_rest(sites):
     a.fill("4K"), a.fill("8K")
     b._source.keys_by_id(formats.read_manifest(a.manifest()).offers[0].ids()[:1])
     assert a.confirm(b.collect(a.manifest()).receipt).lost_blocks == 1
-    assert not a._pending() and sends(a, b)
+    assert not a._pending() and delivers(a, b)
 
 
 @pytest.mark.parametrize("quirks", [[], ["one-batch"]])
@@ -202,20 +200,20 @@ def test_exchange_survives_files_that_come_twice(sites, tmp_path, quirks):
         for link in (a, b):
             link.exchange(folder, "12K")
             shutil.copytree(folder, tmp_path / "late", dirs_exist_ok=True)
-    levels = stock(a), stock(b)
+    levels = stock(a.pool.path), stock(b.pool.path)
     assert min(levels) >= 12 << 10
     shutil.copytree(tmp_path / "late", folder, dirs_exist_ok=True)
     for link in (a, b, a, b):
         link.exchange(folder, "12K")
-    assert (stock(a), stock(b)) == levels and not list(folder.iterdir())
-    assert a.one_batch is bool(quirks) and sends(a, b) and sends(b, a)
+    assert (stock(a.pool.path), stock(b.pool.path)) == levels and not list(folder.iterdir())
+    assert a.one_batch is bool(quirks) and delivers(a, b) and delivers(b, a)
 
 
 def test_the_steps_by_hand(sites, run):
     a, b = sites()
     for step in ("fill --level 8K --pool a", "collect ese.manifest --pool b", "confirm ese.receipt --pool a"):
         assert run("pool", *step.split()).returncode == 0
-    assert sends(a, b)
+    assert delivers(a, b)
 
 
 WORKER = """
@@ -294,7 +292,7 @@ def test_the_third_wrong_tag_drops_the_block(sites):
     for role in ("pending", "pending", "dropped"):
         with pytest.raises(ese.DamagedFile):
             a.confirm(formats.write_receipt(a._site, [Answer(block, bytes(16))]))
-        assert a.pool.stock.role(block) == role
+        assert keys_of(a.pool).stock.role(block) == role
 
 
 def test_an_outage_in_mid_block_loses_nothing(sites, monkeypatch):
@@ -311,7 +309,53 @@ def test_an_outage_in_mid_block_loses_nothing(sites, monkeypatch):
     with pytest.raises(ese.SourceUnavailable):
         a.fill("2K")
     a.confirm(b.collect(a.manifest()).receipt)
-    assert stock(a) == 3 * 8 * 32 - 80
+    assert stock(a.pool.path) == 3 * 8 * 32 - 80
     a.fill("2K")
     a.confirm(b.collect(a.manifest()).receipt)
-    assert stock(a) >= 2048 and sends(a, b)
+    assert stock(a.pool.path) >= 2048 and delivers(a, b)
+
+
+def test_manifests_and_receipts_as_files(sites, tmp_path):
+    a, b = sites()
+    manifest, receipt, other = tmp_path / "manifest", tmp_path / "receipt", tmp_path / "other"
+    other.write_text("mine")
+    assert not a.write_manifest(manifest) and not manifest.exists()
+    a.fill("2K")
+    assert a.write_manifest(manifest)
+    for write in (a.write_manifest, a.check_manifest_path, lambda path: b.collect(manifest, path)):
+        with pytest.raises(ese.FileError, match="exists and is not a"):
+            write(other)
+    with pytest.raises(ese.UsageError, match="inside the pool"):
+        a.write_manifest(a.pool.path / "manifest")
+    assert other.read_text() == "mine" and not b.pool.stock_level().received_bytes
+    assert b.collect(manifest, receipt).receipt == receipt.read_bytes()
+    assert a.confirm(receipt).key_bytes >= 2048 and delivers(a, b)
+
+
+def test_filling_continuously_outlasts_an_outage(sites, tmp_path, monkeypatch, caplog):
+    a, b = sites()
+    failures, draw = [ese.SourceUnavailable("down")], a._source.new_keys
+
+    def new_keys(size):
+        if failures:
+            raise failures.pop()
+        return draw(size)
+
+    def sleep(seconds):
+        if a._pending():
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(a._source, "new_keys", new_keys)
+    monkeypatch.setattr("ese.link.time", SimpleNamespace(sleep=sleep, time=time.time))
+    with pytest.raises(KeyboardInterrupt):
+        a.keep_filled("2K", tmp_path / "manifest")
+    assert "down" in caplog.text
+    assert a.confirm(b.collect(tmp_path / "manifest").receipt).key_bytes >= 2048
+
+
+def test_connecting_gives_a_fed_pool_a_key_manager(fed, pool, simulator):
+    fed.connect(simulator.a.settings.to_json())
+    with ese.Link(fed) as link:
+        assert link.fill("32K")
+    with pytest.raises(ese.PoolError, match="is local"):
+        pool.connect(simulator.a.settings.to_json())

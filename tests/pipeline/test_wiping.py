@@ -6,7 +6,7 @@ import pytest
 
 import ese
 from ese.errors import DamagedFile, PoolError
-from ese.pool import KeyPool
+from ese.pool import Keys, keys_of
 from ese.pool.store.segments import Segments
 
 DATA = random.Random(0).randbytes(5000)
@@ -15,7 +15,7 @@ DATA = random.Random(0).randbytes(5000)
 @pytest.fixture
 def filled(monkeypatch):
     buffers = []
-    read_into, read_tag_key = Segments.read_into, KeyPool.read_tag_key
+    read_into, read_tag_key = Segments.read_into, Keys.read_tag_key
 
     def watched_read(self, out, *where):
         buffers.append(out)
@@ -26,7 +26,7 @@ def filled(monkeypatch):
         return buffers[-1]
 
     monkeypatch.setattr(Segments, "read_into", watched_read)
-    monkeypatch.setattr(KeyPool, "read_tag_key", watched_tag_key)
+    monkeypatch.setattr(Keys, "read_tag_key", watched_tag_key)
     return buffers
 
 
@@ -45,19 +45,19 @@ def test_a_round_trip_and_a_refusal(pool, filled, scheme):
 
 
 def test_export_import_and_burn(pool, filled, tmp_path):
-    lease = pool.lease(slots=1, pad_bytes=100)
+    lease = keys_of(pool).lease(slots=1, pad_bytes=100)
     with (tmp_path / "export").open("wb") as file:
-        pool.export_ranges(lease.pad, file.write)
+        keys_of(pool).export_ranges(lease.pad, file.write)
     assert pool.import_key(tmp_path / "export") == 0
-    pool.burn_ranges(lease.slots)
+    keys_of(pool).burn_ranges(lease.slots)
     assert all_wiped(filled)
-    assert any(pool.read(lease.pad))
+    assert any(keys_of(pool).read(lease.pad))
 
 
 def test_a_read_that_fails_halfway(pool, filled):
-    spans = pool.lease(pad_bytes=100).pad + pool.lease(pad_bytes=100).pad
+    spans = keys_of(pool).lease(pad_bytes=100).pad + keys_of(pool).lease(pad_bytes=100).pad
     (segment,) = pool.path.glob("keys/*.key")
     segment.write_bytes(segment.read_bytes()[:-1])
     with pytest.raises(PoolError):
-        pool.read(spans)
+        keys_of(pool).read(spans)
     assert all_wiped(filled)

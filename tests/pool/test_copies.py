@@ -12,10 +12,11 @@ import pytest
 
 import ese
 from ese import custody
-from ese.pool import copies
+from ese.pool import copies, keys_of
 from ese.pool.fed import handover
 from ese.pool.fed.state import state_path
 from faulty import FAULTS, with_fault
+from pools import sends
 
 
 def test_a_backup_is_private_and_decrypts(run, pool, tmp_path):
@@ -35,7 +36,7 @@ def test_backups_are_consistent_while_others_lease_and_burn(pool, tmp_path):
     def churn():
         while not stop.is_set():
             kept.append(ese.encrypt(b"kept", pool=pool))
-            pool.burn_ranges(ese.inspect(io.BytesIO(ese.encrypt(b"doomed", pool=pool))).key_ranges)
+            keys_of(pool).burn_ranges(ese.inspect(io.BytesIO(ese.encrypt(b"burned", pool=pool))).key_ranges)
 
     with ThreadPoolExecutor() as threads:
         churning = threads.submit(churn)
@@ -46,7 +47,7 @@ def test_backups_are_consistent_while_others_lease_and_burn(pool, tmp_path):
                 with ese.KeyPool.open(tmp_path / name) as copy:
                     assert {ese.decrypt(blob, pool=copy) for blob in before} == {b"kept"}
                     held = [span for lease in custody.leases(copy) for span in lease.held]
-                    assert len(copy.read(held)) == copy.status().held_bytes
+                    assert len(keys_of(copy).read(held)) == copy.status().held_bytes
         finally:
             stop.set()
         churning.result()
@@ -63,31 +64,15 @@ def test_damage_is_reported_and_the_rest_is_saved(run, pool, tmp_path):
         assert ese.decrypt(blob, pool=copy) == b"sound"
 
 
-@pytest.fixture
-def fed(tmp_path):
-    (tmp_path / "key").write_bytes(os.urandom(20_000))
-    with ese.KeyPool.create(tmp_path / "old", fed=True) as made:
-        made.fill_from(tmp_path / "key", "send")
-        yield made
-
-
-def sends(path):
-    try:
-        with ese.KeyPool.open(path) as pool:
-            return bool(pool.lease(slots=1))
-    except ese.Error:
-        return False
-
-
 def test_a_backup_owns_nothing_and_a_move_takes_the_stock(run, fed, tmp_path):
     copies.backup(fed, tmp_path / "backup")
     blob = ese.encrypt(b"kept", pool=fed)
-    stock = fed.stock.level().stock_bytes
-    assert run("pool", "move", "new", "--pool", "old").returncode == 0
+    stock = fed.stock_level().stock_bytes
+    assert run("pool", "move", "new", "--pool", "fed").returncode == 0
     assert json.loads(run("pool", "status", "--json", "--pool", "new").stdout)["stock_bytes"] == stock
-    assert b"it was moved" in run("pool", "status", "--pool", "old").stdout
-    assert [name for name in ("old", "backup", "new") if sends(tmp_path / name)] == ["new"]
-    for name in ("old", "backup", "new"):
+    assert b"it was moved" in run("pool", "status", "--pool", "fed").stdout
+    assert [name for name in ("fed", "backup", "new") if sends(tmp_path / name)] == ["new"]
+    for name in ("fed", "backup", "new"):
         with ese.KeyPool.open(tmp_path / name) as copy:
             assert ese.decrypt(blob, pool=copy) == b"kept"
 
@@ -95,14 +80,14 @@ def test_a_backup_owns_nothing_and_a_move_takes_the_stock(run, fed, tmp_path):
 def test_a_carried_copy_is_adopted_once_and_only_at_its_address(run, fed, tmp_path, monkeypatch):
     there = os.environ | {"XDG_STATE_HOME": str(tmp_path / "there")}
     address = run("pool", "address", env=there).stdout.decode()
-    assert b"not an address" in run("pool", "move", "usb", "--to", address[1:], "--pool", "old").stderr
-    assert run("pool", "move", "usb", "--to", address.upper(), "--pool", "old").returncode == 0
+    assert b"not an address" in run("pool", "move", "usb", "--to", address[1:], "--pool", "fed").stderr
+    assert run("pool", "move", "usb", "--to", address.upper(), "--pool", "fed").returncode == 0
     assert b"this machine" in run("pool", "adopt", "--pool", "usb").stderr
     monkeypatch.setenv("XDG_STATE_HOME", there["XDG_STATE_HOME"])
     assert not sends(tmp_path / "usb")
     shutil.copytree(tmp_path / "usb", tmp_path / "new")
-    assert [run("pool", "adopt", "--pool", name).returncode for name in ("new", "usb", "old")] == [0, 1, 1]
-    assert [name for name in ("old", "usb", "new") if sends(tmp_path / name)] == ["new"]
+    assert [run("pool", "adopt", "--pool", name).returncode for name in ("new", "usb", "fed")] == [0, 1, 1]
+    assert [name for name in ("fed", "usb", "new") if sends(tmp_path / name)] == ["new"]
 
 
 def test_a_restored_state_directory_does_not_adopt_again(fed, tmp_path):
@@ -137,10 +122,10 @@ def test_the_old_copy_takes_no_key_that_would_be_deleted_with_it(pool, fed, tmp_
 
 
 def test_burning_a_lease_spares_the_stock(fed):
-    ese.encrypt(b"doomed", pool=fed)
-    stock = fed.stock.level().stock_bytes
+    ese.encrypt(b"burned", pool=fed)
+    stock = fed.stock_level().stock_bytes
     assert custody.burn_leases([1], pool=fed) == fed.status().spent_bytes
-    assert fed.stock.level().stock_bytes == stock
+    assert fed.stock_level().stock_bytes == stock
     assert ese.decrypt(ese.encrypt(b"next", pool=fed), pool=fed) == b"next"
 
 
@@ -203,7 +188,7 @@ def test_released_stock_goes_to_any_place_at_one_address_and_is_adopted_once(run
     with ese.KeyPool.open(tmp_path / "lost") as lost:
         with pytest.raises(ese.PoolExhausted, match="ese pool adopt"):
             lost.fill_from(tmp_path / "key", "send")
-        assert [run("pool", "move", "new", "--pool", "old").returncode for _ in range(2)] == [0, 0]
+        assert [run("pool", "move", "new", "--pool", "fed").returncode for _ in range(2)] == [0, 0]
         with pytest.raises(ese.PoolError, match="another copy adopted"):
             copies.adopt(lost)
     assert json.loads(run("pool", "status", "--json", "--pool", "new").stdout)["stock_bytes"] == stock

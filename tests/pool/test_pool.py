@@ -15,20 +15,16 @@ import xxhash
 
 from ese.errors import DamagedFile, Error, KeyNotFound, PoolError
 from ese.keyranges import KeyRange
-from ese.pool import KeyPool
+from ese.pool import KeyPool, keys_of
 from ese.pool.store import segments
+from pools import on_disk
 
 BLOCK = bytes(range(16))
 
 
 @pytest.fixture
-def keys(tmp_path):
-    with KeyPool.create(tmp_path / "keys") as made:
-        yield made
-
-
-def on_disk(keys):
-    return b"".join(path.read_bytes() for path in keys.path.rglob("*") if path.is_file())
+def keys(pool):
+    return keys_of(pool)
 
 
 def key_file(path, *records, version=1):
@@ -41,12 +37,13 @@ def key_file(path, *records, version=1):
     return path
 
 
-def test_lease_is_aligned_counted_and_kept(keys):
+def test_lease_is_aligned_counted_and_kept(pool, keys):
     lease = keys.lease(slots=2, pad_bytes=600_001, output=os.fsdecode(b"'\xff"))
     assert [(slot.offset % 32, slot.length) for slot in lease.slots] == [(0, 32), (0, 32)]
     key = keys.read(lease.slots + lease.pad)
-    assert len(key) == keys.status().spent_bytes == 600_065
-    with KeyPool.open(keys.path) as again:
+    assert len(key) == pool.status().spent_bytes == 600_065
+    with KeyPool.open(keys.path) as reopened:
+        again = keys_of(reopened)
         assert again.read_slot(lease.slots[1]) == key[32:64]
         assert again.read([lease.pad[0]._replace(offset=200_064, length=400_000)]) == key[200_000:600_000]
 
@@ -61,7 +58,7 @@ def test_create_and_open_refuse_the_wrong_place(keys, tmp_path):
     with pytest.raises(PoolError, match="already"):
         KeyPool.create(keys.path)
     with pytest.raises(PoolError, match="other files"):
-        KeyPool.create(tmp_path)
+        KeyPool.create(keys.path.parent)
     with pytest.raises(PoolError, match="no key pool"):
         KeyPool.open(tmp_path / "missing")
     keys.lease(slots=1)
@@ -70,8 +67,8 @@ def test_create_and_open_refuse_the_wrong_place(keys, tmp_path):
         KeyPool.create(keys.path)
 
 
-def test_tag_key_is_masked(keys, tmp_path):
-    keys.import_key(key_file(tmp_path / "k", (32, b"\x0f" * 32 + b"\x55" * 32)))
+def test_tag_key_is_masked(pool, keys, tmp_path):
+    pool.import_key(key_file(tmp_path / "k", (32, b"\x0f" * 32 + b"\x55" * 32)))
     assert keys.read_tag_key(KeyRange(BLOCK, 64, 32)) == b"\x5a" * 32
 
 
@@ -92,7 +89,7 @@ def test_absent_key_is_refused_before_allocating(keys):
             keys.read([absent])
 
 
-def test_parts_of_one_block_against_a_model(keys, tmp_path):
+def test_parts_of_one_block_against_a_model(pool, keys, tmp_path):
     rng = random.Random(1)
     block, held = rng.randbytes(64 + 32 * 60), set()
 
@@ -108,10 +105,10 @@ def test_parts_of_one_block_against_a_model(keys, tmp_path):
             held -= chosen
         else:
             path = key_file(tmp_path / "k", (32, block[32:64]), (32 * first, block[32 * first : 32 * last]))
-            assert keys.import_key(path) == 32 * len(chosen - held)
+            assert pool.import_key(path) == 32 * len(chosen - held)
             held |= chosen
-        disk = on_disk(keys)
-        assert keys.status().held_bytes == 32 * len(held)
+        disk = on_disk(keys.path)
+        assert pool.status().held_bytes == 32 * len(held)
         for cell in range(2, 62):
             key = block[32 * cell : 32 * cell + 32]
             assert disk.count(key) == (cell in held)
@@ -120,31 +117,31 @@ def test_parts_of_one_block_against_a_model(keys, tmp_path):
             else:
                 with pytest.raises(KeyNotFound):
                     keys.read_slot(cells(cell, cell + 1))
-    assert keys.status().burned_bytes
-    assert block[32:64] in on_disk(keys)
+    assert pool.status().burned_bytes
+    assert block[32:64] in on_disk(keys.path)
     keys.burn_ranges(cells(cell, cell + 1) for cell in held)
-    assert block[32:64] not in on_disk(keys)
+    assert block[32:64] not in on_disk(keys.path)
     with pytest.raises(KeyNotFound, match="burned"):
         keys.read_slot(cells(min(held), min(held) + 1))
 
 
-def test_export_holds_only_the_named_ranges_and_the_mask(keys, tmp_path):
+def test_export_holds_only_the_named_ranges_and_the_mask(pool, keys, tmp_path):
     block = random.Random(2).randbytes(300)
-    keys.import_key(key_file(tmp_path / "k", (32, block[32:])))
+    pool.import_key(key_file(tmp_path / "k", (32, block[32:])))
     out = io.BytesIO()
     assert keys.export_ranges([KeyRange(BLOCK, 110, 40), KeyRange(BLOCK, 100, 20)], out.write) == 50
     assert out.getvalue() == key_file(tmp_path / "k", (32, block[32:64]), (100, block[100:150])).read_bytes()
 
 
-def test_contradicting_import_changes_nothing(keys, tmp_path):
-    keys.import_key(key_file(tmp_path / "k", (128, b"a" * 32)))
+def test_contradicting_import_changes_nothing(pool, keys, tmp_path):
+    pool.import_key(key_file(tmp_path / "k", (128, b"a" * 32)))
     with pytest.raises(DamagedFile, match="contradicts"):
-        keys.import_key(key_file(tmp_path / "k", (64, b"n" * 32), (128, b"b" * 32)))
+        pool.import_key(key_file(tmp_path / "k", (64, b"n" * 32), (128, b"b" * 32)))
     assert keys.read([KeyRange(BLOCK, 128, 32)]) == b"a" * 32
-    assert b"n" * 32 not in on_disk(keys)
+    assert b"n" * 32 not in on_disk(keys.path)
 
 
-def test_damaged_key_files_import_nothing(keys, tmp_path):
+def test_damaged_key_files_import_nothing(pool, tmp_path):
     path = key_file(tmp_path / "k", (64, b"key"))
     good = path.read_bytes()
     cuts = [good[:length] for length in range(len(good))]
@@ -153,13 +150,13 @@ def test_damaged_key_files_import_nothing(keys, tmp_path):
     for bad in [*cuts, *flips, good + b"\0", overlapping]:
         path.write_bytes(bad)
         with pytest.raises(Error, match="key file"):
-            keys.import_key(path)
-    assert keys.status().held_bytes == 0
+            pool.import_key(path)
+    assert pool.status().held_bytes == 0
 
 
-def test_newer_formats_ask_for_an_upgrade(keys, tmp_path):
+def test_newer_formats_ask_for_an_upgrade(pool, keys, tmp_path):
     with pytest.raises(Error, match="upgrade ese"):
-        keys.import_key(key_file(tmp_path / "k", version=2))
+        pool.import_key(key_file(tmp_path / "k", version=2))
     with closing(sqlite3.connect(keys.path / "ledger.sqlite")) as ledger:
         ledger.execute("PRAGMA user_version = 3")
     with pytest.raises(PoolError, match="upgrade ese"):
@@ -193,7 +190,7 @@ def test_corrupt_ledger(keys, kept):
 
 def test_full_disk_spends_nothing(keys, monkeypatch):
     keys.lease(slots=1)
-    before, pwrite = on_disk(keys), os.pwrite
+    before, pwrite = on_disk(keys.path), os.pwrite
 
     def nearly_full(descriptor, data, position):
         if position >= 1000:
@@ -203,7 +200,7 @@ def test_full_disk_spends_nothing(keys, monkeypatch):
     monkeypatch.setattr(os, "pwrite", nearly_full)
     with pytest.raises(PoolError, match="full disk"):
         keys.lease(pad_bytes=2000)
-    assert on_disk(keys) == before
+    assert on_disk(keys.path) == before
 
 
 @pytest.mark.parametrize("restored", ["ledger.sqlite", "keys/*"])
@@ -214,7 +211,8 @@ def test_half_restored_pool_neither_reuses_nor_confuses_key(keys, tmp_path, rest
     lost = keys.lease(slots=1).slots
     used = [keys.read(first), keys.read(lost)]
     shutil.copy(tmp_path / "backup", file)
-    with KeyPool.open(keys.path) as again:
+    with KeyPool.open(keys.path) as reopened:
+        again = keys_of(reopened)
         assert again.read(again.lease(slots=1).slots) not in used
         assert again.read(first) == used[0]
         with pytest.raises((KeyNotFound, PoolError)):
@@ -232,3 +230,10 @@ def test_an_old_sqlite_is_named(keys, monkeypatch):
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 23, 1))
     with pytest.raises(PoolError, match=r"3\.24 or later"):
         KeyPool.open(keys.path)
+
+
+def test_a_pool_shows_only_its_public_side(pool):
+    methods = {"create", "open", "close", "default_path", "create_default", "status", "import_key"}
+    methods |= {"fill_from", "stock_level", "abandon", "connect", "physical"}
+    assert {name for name in dir(KeyPool) if not name.startswith("_")} == methods
+    assert {name for name in dir(pool) if not name.startswith("_")} == methods | {"path", "fed", "source"}

@@ -288,7 +288,7 @@ def test_key_is_in_no_repr_or_log(simulator, connect, caplog, monkeypatch):
 
 def test_simulated_key_is_never_physical(simulate, connect, monkeypatch):
     assert not connect(simulate().a, physical=True).physical
-    monkeypatch.setattr("ese.simulator.certificates.SIMULATOR_ORGANIZATION", "A vendor")
+    monkeypatch.setattr("ese.simulator.server.SIMULATOR_ORGANIZATION", "A vendor")
     vendor = simulate()
     assert connect(vendor.a, physical=True).physical
     assert not connect(vendor.a).physical

@@ -11,10 +11,9 @@ from pathlib import Path
 
 from ese.errors import UsageError
 from ese.keyranges import ID_BYTES
-from ese.pool.claims import Claims, has_claims, open_claims
 from ese.pool.fed.ownership import Refusal, examine, machine_id, ready_to_fill, transaction
 from ese.pool.fed.stamps import NAME_BYTES, Stamp, Stamps, StampStatus
-from ese.pool.fed.state import state_errors, state_path, state_paths
+from ese.pool.fed.state import Claims, has_claims, open_claims, state_errors, state_path, state_paths
 from ese.pool.store import Store
 from ese.pool.store.database import TICKET, pool_error, pool_errors
 from ese.pool.store.stock_records import Owner

@@ -14,8 +14,8 @@ from ese import limits
 from ese.errors import FileError, KeySeenBefore, UsageError
 from ese.keyranges import ID_BYTES, SLOT_BYTES, KeyRange, key_bytes
 from ese.pool.fed.ownership import ready_to_fill
+from ese.pool.fed.state import ids_of_others
 from ese.pool.fed.stock import STATES, Stock, pieces_of
-from ese.pool.ids import ids_of_others
 from ese.pool.store import keyfile
 from ese.pool.store.segments import Bytes
 from ese.pool.store.stock_records import StockedBlock

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from ese.errors import DamagedFile, KeyNotFound, KeySeenBefore, PoolExhausted, UsageError
 from ese.keyranges import ID_BYTES, MASK_OFFSET, SLOT_BYTES, KeyRange, key_bytes, split
 from ese.pool.fed.ownership import Refusal, Report, ready_to_fill, refusal_of, stop_sending
-from ese.pool.ids import claim_ids
+from ese.pool.fed.state import claim_ids
 from ese.pool.store import Store
 from ese.pool.store.database import is_upgraded, pool_error
 from ese.pool.store.ledger import Records

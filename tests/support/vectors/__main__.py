@@ -15,6 +15,7 @@ import ese
 from ese.estimators.profiles import read_ratios
 from ese.keyranges import KeyRange
 from ese.link.formats import read_manifest, read_receipt
+from ese.pool import keys_of
 from vectors import containers, forge, others, streams
 
 MEMORY_BYTES = 128 << 20  # above what the process holds before the first vector
@@ -82,7 +83,7 @@ def main(folder):
     with tempfile.TemporaryDirectory() as scratch, ese.KeyPool.create(Path(scratch, "pool")) as pool:
         for keys in (folder / "pool").glob("*.key"):
             pool.import_key(keys)
-        pool.burn_ranges([KeyRange(forge.BURNED, 64, 4096 - 32)])
+        keys_of(pool).burn_ranges([KeyRange(forge.BURNED, 64, 4096 - 32)])
         Path(scratch, "out").mkdir()
         signal.signal(signal.SIGPROF, out_of_time)
         cap_memory()

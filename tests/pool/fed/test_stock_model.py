@@ -10,25 +10,17 @@ from unittest.mock import patch
 import pytest
 
 import ese
-from ese.pool import KeyPool, copies
+from ese.pool import KeyPool, copies, keys_of
 from ese.pool.fed import handover, ownership
 from ese.pool.fed.state import state_path
 from faulty import FAULTS, with_fault
+from pools import copy_over, stock
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 
 SEEDS = 300 if os.environ.get("ESE_FAULTS") == "all" else 10
 STEPS = 40
 FILL_BYTES = 1000
-
-
-def stock(path):
-    with KeyPool.open(path) as pool:
-        return pool.stock_level().stock_bytes
-
-
-def copy_over(source, target):
-    shutil.copytree(source, target, dirs_exist_ok=True)
 
 
 class World:
@@ -54,7 +46,7 @@ class World:
     def sending(self, path, size):
         def send():
             with KeyPool.open(path) as pool, self.used.open("a") as used:
-                for span in pool.lease(pad_bytes=size).pad:
+                for span in keys_of(pool).lease(pad_bytes=size).pad:
                     print(span.block.hex(), span.offset, span.end, file=used)
 
         return send

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ese.keyranges import ID_BYTES
 from ese.link.formats import SITE_BYTES
-from ese.pool.store.database import LINK_MEMORY
+from ese.pool.store.database import LINK_NOTES
 from ese.storage.files import file_errors, new_file
 from ese.storage.locks import give_to_folders_owner, locked
 from ese.text import shown
@@ -19,7 +19,7 @@ _LOCK = "link.lock"
 
 
 @dataclass
-class Memory:
+class LinkNotes:
     site: str = field(default_factory=lambda: os.urandom(SITE_BYTES).hex())  # tells own files from the peer's
     one_batch: bool | None = None  # None until the manager has shown it, or the operator has said
     probe: str | None = None  # a pending block of several batches, whose receipt would show that they survive
@@ -29,36 +29,38 @@ class Memory:
 
 
 @contextmanager
-def remembered(pool: Path, report: Callable[[str], object]) -> Iterator[Memory]:
-    """The memory, locked. Changes are saved when the block ends."""
-    path = pool / LINK_MEMORY
+def locked_notes(pool: Path, report: Callable[[str], object]) -> Iterator[LinkNotes]:
+    """Changes are saved when the block ends."""
+    path = pool / LINK_NOTES
     with file_errors(path, "update"), locked(pool / _LOCK):
-        memory, saved = Memory(), None
+        notes, saved = LinkNotes(), None
         with suppress(FileNotFoundError):
             if read := _parse(path.read_bytes()):
-                memory, saved = read, asdict(read)
+                notes, saved = read, asdict(read)
             else:
                 report(f"{shown(path)} was damaged, and is made anew; no key is lost")
-        yield memory
-        if asdict(memory) != saved:
+        yield notes
+        if asdict(notes) != saved:
             with new_file(path, force=True) as file:
-                file.write(json.dumps(asdict(memory)).encode())
+                file.write(json.dumps(asdict(notes)).encode())
             give_to_folders_owner(path)
 
 
-def _parse(data: bytes) -> Memory | None:
+def _parse(data: bytes) -> LinkNotes | None:
     with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
         stored = json.loads(data)
-        memory = Memory(**{each.name: stored[each.name] for each in fields(Memory) if each.name in stored})
+        notes = LinkNotes(
+            **{each.name: stored[each.name] for each in fields(LinkNotes) if each.name in stored}
+        )
         if (
             _is_hex(stored["site"], SITE_BYTES)
-            and (memory.probe is None or _is_hex(memory.probe, ID_BYTES))
-            and isinstance(memory.one_batch, bool | None)
+            and (notes.probe is None or _is_hex(notes.probe, ID_BYTES))
+            and isinstance(notes.one_batch, bool | None)
             and all(
-                isinstance(count, int) for count in (memory.heard, memory.losses, *memory.wrong_tags.values())
+                isinstance(count, int) for count in (notes.heard, notes.losses, *notes.wrong_tags.values())
             )
         ):
-            return memory
+            return notes
     return None
 
 

@@ -12,37 +12,27 @@ from fcntl import ioctl
 import pytest
 
 import ese
+import pools
 from ese.pool import KeyPool, copies
 from ese.pool.fed import handover, ownership, stamps
 from ese.pool.fed.state import state_path
 from faulty import with_fault
 from places import FIXTURES
+from pools import copy_over, send, stock
 from samples import noise
 
 STOCK = 20_000 - 64
 
 
 def fill(path, seed):
-    (key := path.parent / "key").write_bytes(noise(20_000, seed))
-    with KeyPool.open(path) as pool:
-        pool.fill_from(key, "send")
+    pools.fill(path, noise(20_000, seed))
 
 
 @pytest.fixture
-def fed(tmp_path):
-    KeyPool.create(tmp_path / "pool", fed=True).close()
-    fill(tmp_path / "pool", 0)
-    return tmp_path / "pool"
-
-
-def send(path, size=100):
-    with KeyPool.open(path) as pool:
-        return pool.lease(pad_bytes=size).pad
-
-
-def stock(path):
-    with KeyPool.open(path) as pool:
-        return pool.stock_level().stock_bytes
+def path(fed):
+    """Where `fed` lies. It is closed, since these tests replace its files."""
+    fed.close()
+    return fed.path
 
 
 def contents(folder):
@@ -65,29 +55,25 @@ def refuses(path, cause):
     assert (contents(path), contents(state_path())) == before and not (path.parent / "moved").exists()
 
 
-def copy_over(source, target):
-    shutil.copytree(source, target, dirs_exist_ok=True)
-
-
 @pytest.fixture(params=["generations", "change times"])
 def identities(request, monkeypatch):
     if request.param == "change times":
         monkeypatch.setattr(stamps, "_GET_GENERATION", 0)
 
 
-def test_another_home_just_works(fed, run, tmp_path):
+def test_another_home_just_works(path, run, tmp_path):
     (tmp_path / "more").write_bytes(noise(1064, 1))
-    env = os.environ | {"HOME": str(tmp_path / "cron"), "XDG_STATE_HOME": "", "ESE_POOL": "pool"}
+    env = os.environ | {"HOME": str(tmp_path / "cron"), "XDG_STATE_HOME": "", "ESE_POOL": "fed"}
     for command in ("encrypt more", "pool fill --from more --role send", "pool move new"):
         assert run(*command.split(), env=env).returncode == 0
     shutil.rmtree(tmp_path / "cron")
     assert stock(tmp_path / "new") == STOCK - 1145 + 1000 and send(tmp_path / "new")
 
 
-def test_a_key_file_is_known_again_under_either_home(fed, tmp_path, monkeypatch):
+def test_raw_key_is_known_again_under_either_home(path, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(tmp_path / "cron"))
-        fill(fed, 1)
+        fill(path, 1)
         KeyPool.create(tmp_path / "second", fed=True).close()
         with pytest.raises(ese.KeySeenBefore):
             fill(tmp_path / "second", 1)
@@ -96,60 +82,60 @@ def test_a_key_file_is_known_again_under_either_home(fed, tmp_path, monkeypatch)
 
 
 @pytest.mark.parametrize("abandoned", [False, True])
-def test_a_restored_pool_starts_anew_where_its_record_lay(fed, tmp_path, monkeypatch, abandoned):
-    shutil.copytree(fed, tmp_path / "backup")
-    fill(fed, 1), send(fed)
-    copy_over(tmp_path / "backup", fed)
+def test_a_restored_pool_starts_anew_where_its_record_lay(path, tmp_path, monkeypatch, abandoned):
+    shutil.copytree(path, tmp_path / "backup")
+    fill(path, 1), send(path)
+    copy_over(tmp_path / "backup", path)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "cron"))
     if abandoned:
-        with KeyPool.open(fed) as pool:
+        with KeyPool.open(path) as pool:
             pool.abandon()
     with pytest.raises(ese.KeySeenBefore):
-        fill(fed, 1)
-    fill(fed, 2)
+        fill(path, 1)
+    fill(path, 2)
     shutil.rmtree(tmp_path / "cron")
-    assert stock(fed) == STOCK
+    assert stock(path) == STOCK
 
 
-def test_abandoning_ends_a_move_that_broke_off(fed):
-    (fed / "moved").touch()
-    with KeyPool.open(fed) as pool:
+def test_abandoning_ends_a_move_that_broke_off(path):
+    (path / "moved").touch()
+    with KeyPool.open(path) as pool:
         pool.abandon()
-    fill(fed, 1)
-    assert send(fed)
+    fill(path, 1)
+    assert send(path)
 
 
-def test_an_unmounted_state_directory_is_a_refusal(fed, tmp_path):
+def test_an_unmounted_state_directory_is_a_refusal(path, tmp_path):
     state_path().rename(tmp_path / "away")
-    refuses(fed, "is missing")
+    refuses(path, "is missing")
     assert not state_path().exists()
     (tmp_path / "away").rename(state_path())
-    assert stock(fed) == STOCK and send(fed)
+    assert stock(path) == STOCK and send(path)
 
 
-def test_a_state_directory_at_a_new_path_is_found_and_remembered(fed, tmp_path, monkeypatch):
+def test_a_state_directory_at_a_new_path_is_found_and_remembered(path, tmp_path, monkeypatch):
     state_path().parent.rename(tmp_path / "volume")
     with monkeypatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(tmp_path / "volume"))
-        send(fed)
-    assert stock(fed) == STOCK - 100
+        send(path)
+    assert stock(path) == STOCK - 100
 
 
-def test_another_machine_is_a_refusal(fed, monkeypatch):
+def test_another_machine_is_a_refusal(path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(ownership, "machine_id", lambda: "another")
-        refuses(fed, "another machine")
-    assert stock(fed) == STOCK
+        refuses(path, "another machine")
+    assert stock(path) == STOCK
 
 
-def test_another_user_is_a_refusal(fed, monkeypatch):
+def test_another_user_is_a_refusal(path, monkeypatch):
     def denied(path):
         raise PermissionError
 
     with monkeypatch.context() as patch:
         patch.setattr(stamps, "_identities", denied)
-        refuses(fed, "this user may not read")
-    assert stock(fed) == STOCK
+        refuses(path, "this user may not read")
+    assert stock(path) == STOCK
 
 
 @pytest.mark.skipif(os.getuid() != 0, reason="needs root")
@@ -167,62 +153,62 @@ def test_root_leaves_what_it_makes_to_the_pools_user(tmp_path):
     assert [file for file in files() if file.stat().st_uid != 1234] == []
 
 
-def test_a_copy_never_sends_and_abandoning_it_spares_the_original(fed, run, tmp_path):
-    copy = shutil.copytree(fed, tmp_path / "copy")
+def test_a_copy_never_sends_and_abandoning_it_spares_the_original(path, run, tmp_path):
+    copy = shutil.copytree(path, tmp_path / "copy")
     refuses(copy, "is a copy")
     assert b"Gave up 19.5 KiB" in run("pool", "abandon", "--pool", "copy").stderr
     fill(copy, 1)
-    assert stock(copy) == stock(fed) == STOCK
-    assert send(copy)[0].block != send(fed)[0].block
+    assert stock(copy) == stock(path) == STOCK
+    assert send(copy)[0].block != send(path)[0].block
 
 
-def test_no_backup_revives_abandoned_stock(fed, tmp_path):
-    shutil.copytree(fed, tmp_path / "backup")
-    with KeyPool.open(fed) as pool:
+def test_no_backup_revives_abandoned_stock(path, tmp_path):
+    shutil.copytree(path, tmp_path / "backup")
+    with KeyPool.open(path) as pool:
         assert (pool.abandon(), pool.abandon(), pool.stock_level().disowned) == (STOCK, 0, None)
-    copy_over(tmp_path / "backup", fed)
-    refuses(fed, "is missing")
+    copy_over(tmp_path / "backup", path)
+    refuses(path, "is missing")
 
 
-def test_a_later_spend_is_proof_and_giving_up_is_never_silent(fed, run, tmp_path):
-    shutil.copytree(fed, tmp_path / "backup")
-    send(fed)
+def test_a_later_spend_is_proof_and_giving_up_is_never_silent(path, run, tmp_path):
+    shutil.copytree(path, tmp_path / "backup")
+    send(path)
     (tmp_path / "more").write_bytes(noise(1064, 1))
     for command, status in [("encrypt more", 5), ("pool fill --from more --role send", 0)]:
-        copy_over(tmp_path / "backup", fed)
-        result = run(*command.split(), "--pool", "pool")
+        copy_over(tmp_path / "backup", path)
+        result = run(*command.split(), "--pool", "fed")
         assert result.returncode == status and b"key was spent after" in result.stderr
-    assert stock(fed) == 1000
+    assert stock(path) == 1000
 
 
 @pytest.mark.parametrize("how", ["in place", "replaced", "renamed", "hard links", "links and copy"])
-def test_a_pool_restored_with_its_state_directory_does_not_send(identities, fed, tmp_path, how):
-    send(fed)
-    shutil.copytree(fed, tmp_path / "backup")
+def test_a_pool_restored_with_its_state_directory_does_not_send(identities, path, tmp_path, how):
+    send(path)
+    shutil.copytree(path, tmp_path / "backup")
     saved = shutil.copytree(
         state_path(), tmp_path / "state", copy_function=os.link if "links" in how else shutil.copy2
     )
     plain = shutil.copytree(state_path(), tmp_path / "plain")
-    send(fed)
-    copy_over(tmp_path / "backup", fed)
+    send(path)
+    copy_over(tmp_path / "backup", path)
     if how != "in place":
         shutil.rmtree(state_path())
     (copy_over if how in ("in place", "replaced") else os.rename)(saved, state_path())
     if how == "links and copy":
         copy_over(plain, state_path())
     with pytest.raises(ese.PoolExhausted):
-        send(fed)
+        send(path)
 
 
-def test_a_restored_state_directory_alone_proves_no_spend(fed, tmp_path):
+def test_a_restored_state_directory_alone_proves_no_spend(path, tmp_path):
     shutil.copytree(state_path(), tmp_path / "saved")
-    send(fed)
+    send(path)
     state_path().rename(tmp_path / "true")
     (tmp_path / "saved").rename(state_path())
-    refuses(fed, "restored or altered")
+    refuses(path, "restored or altered")
     shutil.rmtree(state_path())
     (tmp_path / "true").rename(state_path())
-    assert stock(fed) == STOCK - 100
+    assert stock(path) == STOCK - 100
 
 
 def generation_of(path):
@@ -232,33 +218,33 @@ def generation_of(path):
     return b""
 
 
-def test_a_chown_keeps_the_stock_where_inodes_have_generations(fed, tmp_path):
+def test_a_chown_keeps_the_stock_where_inodes_have_generations(path, tmp_path):
     time.sleep(0.02)  # the file system's clock moves in ticks
     shutil.copytree(state_path(), tmp_path / "links", copy_function=os.link)
-    for file in [*state_path().rglob("*"), *fed.rglob("*")]:
+    for file in [*state_path().rglob("*"), *path.rglob("*")]:
         os.chown(file, os.getuid(), -1)
         os.utime(file)
-    assert stock(fed) == (STOCK if generation_of(fed / "ledger.sqlite") else 0)
+    assert stock(path) == (STOCK if generation_of(path / "ledger.sqlite") else 0)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_a_history_that_a_crash_left_unused_cannot_return(fed, tmp_path):
+def test_a_history_that_a_crash_left_unused_cannot_return(path, tmp_path):
     number, crashed = 0, 0
     while True:
-        shutil.copytree(fed, before := tmp_path / f"before{number}")
-        if not with_fault(lambda: send(fed, 1), "kill", number):
+        shutil.copytree(path, before := tmp_path / f"before{number}")
+        if not with_fault(lambda: send(path, 1), "kill", number):
             break
-        assert stock(fed)
-        shutil.copytree(fed, after := tmp_path / f"after{number}")
-        copy_over(before, fed)
-        if stock(fed):
-            crashed += stock(fed) != stock_on_record(after)
-            send(fed, 2)
-            shutil.copytree(fed, latest := tmp_path / f"latest{number}")
-            copy_over(after, fed)
-            assert not stock(fed)
+        assert stock(path)
+        shutil.copytree(path, after := tmp_path / f"after{number}")
+        copy_over(before, path)
+        if stock(path):
+            crashed += stock(path) != stock_on_record(after)
+            send(path, 2)
+            shutil.copytree(path, latest := tmp_path / f"latest{number}")
+            copy_over(after, path)
+            assert not stock(path)
             after = latest
-        copy_over(after, fed)
+        copy_over(after, path)
         number += 1
     assert crashed
 

@@ -19,7 +19,7 @@ from ese.text import StrPath, shown
 from ese.walking import Entry, Paths, files_in, listed
 
 
-class Claim(NamedTuple):
+class VerifiedFile(NamedTuple):
     """The key that a verified file uses."""
 
     path: StrPath
@@ -66,8 +66,8 @@ def _is_container(path: str) -> bool:
         return Path(path).suffix.lower() == ".ese" or file.read(len(MAGIC)) == MAGIC
 
 
-def claims_of(paths: Iterable[StrPath], pool: KeyPool, public: StrPath | None) -> list[Claim]:
-    claims = []
+def verified(paths: Iterable[StrPath], pool: KeyPool, public: StrPath | None) -> list[VerifiedFile]:
+    files = []
     for path in dict.fromkeys(paths):
         report = verify(path, pool=pool, public=public)
         ranges = union(report.key_ranges)
@@ -76,9 +76,9 @@ def claims_of(paths: Iterable[StrPath], pool: KeyPool, public: StrPath | None) -
                 f"{shown(path)} names part of another file's key, so it is forged; leave it out"
             )
         slots = [span for span in report.key_ranges if span.length == SLOT_BYTES]
-        claims.append(Claim(path, ranges, report.file_id, slots))
-    return claims
+        files.append(VerifiedFile(path, ranges, report.file_id, slots))
+    return files
 
 
-def joined(claims: Iterable[Claim]) -> list[KeyRange]:
-    return union(each for claim in claims for each in claim.ranges)
+def ranges_of(files: Iterable[VerifiedFile]) -> list[KeyRange]:
+    return union(each for file in files for each in file.ranges)
