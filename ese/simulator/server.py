@@ -33,10 +33,8 @@ def certificate_paths(folder: Path, holder: str) -> tuple[Path, Path]:
 
 def provide_certificates(folder: Path, servers: Sequence[str], clients: Sequence[str]) -> None:
     """Makes a CA, named as a simulator's. A whole set from an earlier run is kept."""
-    files = [
-        folder / CA_FILE,
-        *(path for holder in (*servers, *clients) for path in certificate_paths(folder, holder)),
-    ]
+    holders = [*servers, *clients]
+    files = [folder / CA_FILE, *(path for holder in holders for path in certificate_paths(folder, holder))]
     with file_errors(folder, "write"):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         present = [path.exists() for path in files]
@@ -46,7 +44,7 @@ def provide_certificates(folder: Path, servers: Sequence[str], clients: Sequence
         raise FileError(f"{shown(folder)} holds other certificates of a simulator; name a new folder")
     authority = trustme.CA(path_length=0, organization_name=SIMULATOR_ORGANIZATION)  # its key is not stored
     contents = [authority.cert_pem]
-    for holder in (*servers, *clients):
+    for holder in holders:
         issued = authority.issue_cert(LOOPBACK if holder in servers else holder, common_name=holder)
         contents += [issued.cert_chain_pems[0], issued.private_key_pem]
     for path, content in zip(files, contents, strict=True):

@@ -19,7 +19,7 @@ import pytest
 import ese
 from ese import custody
 from ese.pool import keys_of
-from ese.pool.store.ledger import Records, SourceDigests, digest
+from ese.pool.store.ledger import Purpose, Records, SourceDigests, digest
 from places import FIXTURES
 
 
@@ -282,7 +282,9 @@ def test_other_attempts_are_found_in_linear_time(pool, tmp_path):
         for number in range(20_000):
             name, source = number.to_bytes(16), SourceDigests(*[digest(str(number % 10_000))] * 2)
             output = tmp_path / ("vault" if number < 2000 else "rest") / str(number)
-            records.add_lease([ese.keyranges.KeyRange(name, 64, 32)], str(output), None, name, source)
+            records.add_lease(
+                [ese.keyranges.KeyRange(name, 64, 32)], Purpose(str(output), None, name, source)
+            )
     with closing(sqlite3.connect(pool.path / "ledger.sqlite")) as ledger, ledger:
         ledger.execute("INSERT INTO pieces SELECT block, start, length, 1, 0 FROM spent")
 

@@ -48,7 +48,7 @@ def has_fed_pool() -> bool:
         return (state / "fed").exists()
 
 
-_FILE = "marks.sqlite"
+_FILE = "marks.sqlite"  # on disk, a claimed id is called a mark
 _SCHEMA = """
 PRAGMA journal_mode = PERSIST; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
 CREATE TABLE IF NOT EXISTS marks (mark BLOB PRIMARY KEY, token BLOB) WITHOUT ROWID;

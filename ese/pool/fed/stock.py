@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from ese.errors import DamagedFile, KeyNotFound, KeySeenBefore, PoolExhausted, UsageError
 from ese.keyranges import ID_BYTES, MASK_OFFSET, SLOT_BYTES, KeyRange, key_bytes, split
-from ese.pool.fed.ownership import Refusal, Report, ready_to_fill, refusal_of, stop_sending
+from ese.pool.fed.ownership import Report, ready_to_fill, refusal_of, stop_sending
 from ese.pool.fed.state import claim_ids
 from ese.pool.store import Store
 from ese.pool.store.database import is_upgraded, pool_error
@@ -65,13 +65,11 @@ class Stock:
         cause, fix = (refusal.cause, refusal.fix) if refusal else (None, None)
         return StockLevel(stock, physical, pending, received, filling, spending, lasts, cause, fix)
 
-    def refusal(self) -> Refusal | None:
-        with self.store.reading() as records:
-            return refusal_of(self._path, records)
-
     def make_ready(self, report: Report) -> None:
         """Call this before drawing key that would be lost if the pool could not take it."""
-        if self.refusal():
+        with self.store.reading() as records:
+            refusal = refusal_of(self._path, records)
+        if refusal:
             ready_to_fill(self.store, report)
 
     def add(self, material: Bytes, role: Role, *, physical: bool, key_ids: bytes = b"") -> bytes:

@@ -155,7 +155,7 @@ class Records:
         return self.numbers("SELECT segment, size FROM tails ORDER BY size DESC")
 
     def unerased(self) -> list[tuple[int, int, int]]:
-        """The segment, position and length of each burned piece that is not yet overwritten."""
+        """The segment, position and length of burned pieces not yet overwritten, from the table `scrap`."""
         return self.numbers("SELECT segment, position, length FROM scrap ORDER BY segment, position")
 
     def drafts(self) -> list[int]:
