@@ -7,9 +7,10 @@ import numpy as np
 import zstandard
 
 import plain_container as plain
+from places import FIXTURES
 from plain_packers import DICOM, DICOM_FIELDS, unpack
 from samples import bases
-from vectors.forge import FIXTURES, Chunk, Vector, container
+from vectors.forge import Chunk, Vector, container
 
 MOST = 2**32 - 1
 SKIPPABLE = struct.pack("<II", 0x184D2A50, 0)
