@@ -18,8 +18,8 @@ import pytest
 
 import ese
 from ese import custody
-from ese.pool.ledger import Records
-from ese.pool.names import SourceDigests, digest
+from ese.pool import keys_of
+from ese.pool.store.ledger import Purpose, Records, SourceDigests, digest
 from places import FIXTURES
 
 
@@ -226,7 +226,7 @@ def test_a_cluster_records_the_source(pool):
 
 
 def test_a_frame_that_was_lost_is_burned_with_its_file(pool):
-    pool.lease(slots=1, file_id=bytes.fromhex(id_of(write("a.ese"))))
+    keys_of(pool).lease(slots=1, file_id=bytes.fromhex(id_of(write("a.ese"))))
     assert ese.burn_key("a.ese") == pool.status().spent_bytes
 
 
@@ -278,11 +278,13 @@ def test_a_bad_name_burns_nothing(command, what):
 
 
 def test_other_attempts_are_found_in_linear_time(pool, tmp_path):
-    with pool._store.ledger.writing() as records:
+    with keys_of(pool).store.writing() as records:
         for number in range(20_000):
             name, source = number.to_bytes(16), SourceDigests(*[digest(str(number % 10_000))] * 2)
             output = tmp_path / ("vault" if number < 2000 else "rest") / str(number)
-            records.add_lease([ese.keyranges.KeyRange(name, 64, 32)], str(output), None, name, source)
+            records.add_lease(
+                [ese.keyranges.KeyRange(name, 64, 32)], Purpose(str(output), None, name, source)
+            )
     with closing(sqlite3.connect(pool.path / "ledger.sqlite")) as ledger, ledger:
         ledger.execute("INSERT INTO pieces SELECT block, start, length, 1, 0 FROM spent")
 
