@@ -39,7 +39,9 @@ def start(workers: int, folder: Path, stack: ExitStack) -> Executor:
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
     )
     client = stack.enter_context(distributed.Client(stack.enter_context(cluster), set_as_default=False))
-    client.run(lambda: [import_module(name).__name__ for name in ("ese.cluster", "ese.content.reads.codec")])
+    client.run(
+        lambda: [import_module(name).__name__ for name in ("ese.cluster.tasks", "ese.content.reads.codec")]
+    )
     executor: Executor = client.get_executor(pure=False)
     return executor
 

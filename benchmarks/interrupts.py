@@ -24,14 +24,14 @@ sys.path += [str(ROOT / "scripts"), str(ROOT / "tests/support")]
 LIMIT_SECONDS = 1
 KINDS = ("general", "fastq", "dicom", "wait")
 STAGES = {
-    "read": "system.streams.Source.read",
+    "read": "storage.streams.Source.read",
     "pack": "pipeline.packing.ChunkPacker.pack",
     "estimate": "pipeline.packing.ChunkPacker.assess",
     "lease": "pipeline.encryption.Encryptor._lease",
     "pad": "pipeline.encryption.Encryptor._build",
     "open": "pipeline.decryption.Decryptor._open",
     "unpack": "pipeline.decryption.Decryptor._unpack",
-    "write": "system.streams.Sink.write",
+    "write": "storage.streams.Sink.write",
 }
 BRIEF_SECONDS = 0.05  # a call this short may be over before the signal comes
 

@@ -15,7 +15,7 @@ import zstandard
 
 import ese
 from command import STORAGE
-from ese.walking import files_in
+from ese import files_in
 from measure import MB, ROUNDS, Bench, least_seconds
 from report import Row, Table, at_least, at_most
 

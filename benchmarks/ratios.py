@@ -16,8 +16,8 @@ import pyppmd
 from pydicom.pixels.encoders import RLELosslessEncoder
 
 import ese
+from ese import files_in
 from ese.estimators.outside import Command
-from ese.walking import files_in
 from measure import Bench
 from report import Table
 

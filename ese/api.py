@@ -8,15 +8,14 @@ from typing import TYPE_CHECKING, Literal, Unpack, overload
 
 from ese.container.reader import ContainerReader
 from ese.errors import UsageError
-from ese.options import Keywords, check_options, check_public, check_threads
-from ese.outputs import check_output
-from ese.pipeline.decryption import Decryptor
-from ese.pipeline.encryption import encrypt_stream
+from ese.options import Keywords, Progress, check_options, check_reading
 from ese.pipeline.fileobjects import Reader, Writer
+from ese.pipeline.outputs import check_output
 from ese.pipeline.pools import PoolOrPath, using_keys
-from ese.pipeline.ranges import RangeDecryptor
-from ese.report import EncryptionReport, Estimate, Inspection, Report
-from ese.storage.streams import PathOrStream, check_names, open_sink, open_source, status_of
+from ese.pipeline.runner import Runner
+from ese.report import EncryptionReport, Inspection, Report
+from ese.storage.files import check_readable, check_writable
+from ese.storage.streams import PathOrStream, check_names, check_not_source, open_source, version_of
 from ese.system.memory import Buffers
 from ese.text import ByteRange, StrPath, parse_range
 
@@ -51,6 +50,7 @@ def encrypt_file(
     *,
     pool: PoolOrPath = None,
     force: bool = False,
+    progress: Progress | None = None,
     **options: Unpack[Keywords],
 ) -> EncryptionReport:
     """Encrypt `src` to `dst`, each a path or an open binary file, and report what that spent.
@@ -58,6 +58,7 @@ def encrypt_file(
     A path `dst` appears only when it is complete, and replaces a file only with `force`.
     `pool` is a `KeyPool` or its path. It defaults to $ESE_POOL, then to the command's default pool,
     which must exist. A fed pool that lacks the key raises `PoolExhausted`, unless `wait` is set.
+    `progress(input_bytes, key_bytes)` is told, from any thread, of each further step.
 
     The other keywords are the options of `ese encrypt`: `chunk`, `scheme`, `public`, `physical`,
     `security`, `threads`, `entropy`, `credit_general`, `profile`, `estimators` (a list), `margin`,
@@ -65,10 +66,27 @@ def encrypt_file(
     """
     checked = check_options(**options)
     check_names(src, dst)
-    with using_keys(pool) as keys, open_source(src) as source:
-        check_output(dst, keys, checked.public, force)
-        with open_sink(dst, force=force, source=source) as sink:
-            return encrypt_stream(source, sink, keys, checked)
+    with using_keys(pool) as keys:
+        return Runner(keys, progress, force).encrypt(src, dst, checked)
+
+
+def check_encryption(
+    src: PathOrStream | None = None,
+    dst: PathOrStream | None = None,
+    *,
+    force: bool = False,
+    **options: Unpack[Keywords],
+) -> None:
+    """Raise as `encrypt_file` would, with a new pool, before it reads anything. This leaves no trace."""
+    checked = check_options(**options)
+    check_names(src, dst)
+    if isinstance(src, str | os.PathLike):
+        check_readable(src)
+    if dst is not None:
+        check_not_source(dst, None if src is None else version_of(src))
+        check_output(dst, None, checked.public, force)
+    if isinstance(dst, str | os.PathLike):
+        check_writable(dst, force)
 
 
 def decrypt_file(
@@ -80,49 +98,35 @@ def decrypt_file(
     public: StrPath | None = None,
     threads: int | None = None,
     range: ByteRange | None = None,
+    progress: Progress | None = None,
 ) -> Report:
-    """Decrypt `src` to `dst`. These, `pool` and `force` are as for `encrypt_file`.
+    """Decrypt `src` to `dst`. These, `pool`, `force` and `progress` are as for `encrypt_file`.
 
     `public` is the public file that was given to encrypt, if any. `range` picks source bytes, as
     `"1M:2M"` or `(start, stop)`, with the stop excluded. Raises `DamagedFile` or `KeyNotFound`;
     then a path `dst` does not appear, and an open file has had only verified bytes.
     """
     span = None if range is None else parse_range(range)
-    check_threads(threads)
+    options = check_reading(public, threads)
     check_names(src, dst)
-    with using_keys(pool) as keys, open_source(src) as source:
-        check_output(dst, keys, check_public(public), force)
-        with open_sink(dst, force=force, source=source) as sink:
-            if span:
-                return RangeDecryptor(source, keys, threads, public).run_range(*span, sink.write)
-            return Decryptor(source, keys, threads, public).run(sink.write, Report())
+    with using_keys(pool) as keys:
+        runner = Runner(keys, progress, force)
+        return runner.decrypt_range(src, dst, options, *span) if span else runner.decrypt(src, dst, options)
 
 
 def verify(
-    src: PathOrStream, *, pool: PoolOrPath = None, public: StrPath | None = None, threads: int | None = None
+    src: PathOrStream,
+    *,
+    pool: PoolOrPath = None,
+    public: StrPath | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
 ) -> Inspection:
     """Decrypt and unpack all of `src`, and keep nothing. Raises as `decrypt_file` does unless it is sound."""
-    check_threads(threads)
+    options = check_reading(public, threads)
     check_names(src)
-    with using_keys(pool) as keys, open_source(src) as source:
-        return Decryptor(source, keys, threads, public).run(lambda chunk: None, Inspection())
-
-
-def estimate(
-    path: PathOrStream, *more: PathOrStream, pool: PoolOrPath = None, **options: Unpack[Keywords]
-) -> Estimate:
-    """What a first encryption of the files and folders would spend in all; `.files` has it by file.
-
-    The keywords are those of `encrypt_file`. `pool` is not opened, since a first encryption takes
-    the same key from any pool. Links, containers and key pools in a folder are passed over.
-    """
-    from ese.pipeline.estimation import estimate_all
-    from ese.walking import sources_in
-
-    sources: list[PathOrStream] = []
-    for src in (path, *more):
-        sources += sources_in(os.fspath(src)) if isinstance(src, str | os.PathLike) else [src]
-    return estimate_all(sources, check_options(**options))
+    with using_keys(pool) as keys:
+        return Runner(keys, progress).verify(src, options)
 
 
 def inspect(src: PathOrStream) -> Inspection:
@@ -173,11 +177,8 @@ def open(
     checked = check_options(**options)
     if mode == "rb":
         check_names(path)
-        return Reader(path, pool, checked.threads, checked.public)
+        return Reader(path, pool, checked.reading)
     if mode == "wb":
         check_names(dst=path)
-        if status_of(path):  # only a file that exists can come to harm
-            with using_keys(pool) as keys:
-                check_output(path, keys, checked.public, force)
         return Writer(path, pool, checked, force)
     raise UsageError(f"mode must be 'rb' or 'wb', not {mode!r}; for text, wrap the file in io.TextIOWrapper")

@@ -1,10 +1,23 @@
 """Every error that `ese` raises. Each message is one line: the cause, then the fix."""
 
+from collections.abc import Sequence
+from copy import copy
+from typing import Any, Self
+
 
 class Error(Exception):
     """Base of all `ese` errors. `exit_status` is what the command exits with."""
 
     exit_status = 1
+    results: Sequence[Any] = ()  # if it stopped a batch, the `FileResult` of each file that met it
+
+    def about(self, name: str) -> Self:
+        """With the name of the file that met it, which a pool's errors lack."""
+        if not isinstance(self, PoolError | PoolExhausted):
+            return self
+        named = copy(self)  # files that share a commit may share its error
+        named.args = (f"{name}: {self}",)
+        return named
 
 
 class UsageError(Error, ValueError):

@@ -1,4 +1,4 @@
-"""The options of an encryption, checked before any key is spent."""
+"""The options of a job, checked before any key is spent."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
 from ese import limits
 from ese.errors import UsageError
@@ -23,9 +23,8 @@ PUBLIC_STRING, SMALL_BIAS = "public-string", "small-bias"
 SCHEMES = (PUBLIC_STRING, SMALL_BIAS)  # a header stores the position in this list, counted from 1
 
 Ratio = float | str | Fraction
-Wait = (
-    bool | Callable[[int, int], object]
-)  # a function is told the bytes needed and available, again and again
+Wait = bool | Callable[[int, int], object]  # a function is told the bytes needed and available
+Progress = Callable[[int, int], object]  # is told of further bytes of input, and of key
 
 
 class Keywords(TypedDict, total=False):
@@ -46,6 +45,13 @@ class Keywords(TypedDict, total=False):
     wait: Wait
 
 
+class ReadOptions(NamedTuple):
+    """What reading a container takes, beside a pool."""
+
+    public: StrPath | None
+    threads: int | None
+
+
 @dataclass(frozen=True)
 class Options:
     chunk: int
@@ -61,6 +67,10 @@ class Options:
     margin: Fraction | None
     no_pack: bool
     wait: Wait
+
+    @property
+    def reading(self) -> ReadOptions:
+        return ReadOptions(self.public, self.threads)
 
     def asserted_bits(self, packed_bytes: int) -> int:
         """The entropy that `entropy` asserts for a chunk, less the margin."""
@@ -98,10 +108,10 @@ def check_options(
     return Options(
         chunk=chunk,
         scheme=(scheme or SMALL_BIAS) if public is None else PUBLIC_STRING,
-        public=check_public(public),
+        public=_public(public),
         physical=_flag("physical", physical),
         security=_integer("security", security, limits.MIN_SECURITY, limits.MAX_SECURITY),
-        threads=check_threads(threads),
+        threads=_threads(threads),
         entropy=_ratio("entropy", entropy),
         credit_general=_flag("credit_general", credit_general),
         profile={} if profile is None else _profile(profile),
@@ -112,11 +122,15 @@ def check_options(
     )
 
 
-def check_threads(threads: int | None) -> int | None:
+def check_reading(public: StrPath | None, threads: int | None) -> ReadOptions:
+    return ReadOptions(_public(public), _threads(threads))
+
+
+def _threads(threads: int | None) -> int | None:
     return None if threads is None else _integer("threads", threads, 1, limits.MAX_THREADS)
 
 
-def check_public(public: StrPath | None) -> StrPath | None:
+def _public(public: StrPath | None) -> StrPath | None:
     if public is not None and not isinstance(public, str | os.PathLike):
         raise UsageError(f"public must be the path of a file, not {type(public).__name__}")
     if public is not None:

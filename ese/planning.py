@@ -57,7 +57,7 @@ def plan(
 
 
 def _measured_ratio(paths: tuple[PathOrStream, ...], options: Keywords) -> tuple[Fraction, list[str]]:
-    from ese.api import estimate
+    from ese.estimating import estimate
 
     total = estimate(*paths, **options)
     if not total.source_bytes:

@@ -1,8 +1,10 @@
-"""The one walk through folders. It holds only the listings of the folders that it is in."""
+"""The one rule for which files a folder holds. A walk keeps only the listings of the folders it is in."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
+from enum import StrEnum
 from pathlib import Path, PurePath
+from typing import NamedTuple
 
 from ese.container.layout import MAGIC
 from ese.pool import looks_like_pool
@@ -12,7 +14,6 @@ from ese.text import StrPath
 
 SUFFIX = ".ese"
 
-Entry = os.DirEntry[str]
 Paths = StrPath | Iterable[StrPath]
 
 
@@ -24,54 +25,78 @@ def listed(paths: Paths) -> list[str]:
     return [joined(name) if looks_like_url(f"{name}/") else name for name in names]
 
 
-def walk(top: str, enter: Callable[[Entry], bool] = lambda folder: True) -> Iterator[Entry | OSError]:
-    """All that is under `top`, by name and files first, but for the folders entered. No link is followed.
+class Skip(StrEnum):
+    """Why something was passed over."""
 
-    A folder that cannot be listed gives its error, and the walk goes on.
+    FINISHED = "finished earlier"
+    MOVED = "finished earlier and moved away"
+    ENCRYPTED = "encrypted already"
+    NOT_ENCRYPTED = "not named .ese"
+    REPEATED = "met before in this run"
+    LINK = "a symbolic link"
+    SPECIAL = "not a regular file"
+    DRAFT = "an unfinished output"
+    POOL = "a key pool"
+    OUTPUT_FOLDER = "the output folder"
+
+
+class Found(NamedTuple):
+    path: str
+    skip: Skip | None  # None for a regular file that is the user's
+
+
+def walk(top: str, is_output: Callable[[str], bool] = lambda folder: False) -> Iterator[Found | OSError]:
+    """What a folder holds at any depth, by name and files first. No link is followed.
+
+    What cannot be listed or looked at gives its error, and the walk goes on.
     """
     waiting = [top]
     while waiting:
+        folder, folders = waiting.pop(), []
         try:
-            with os.scandir(waiting.pop()) as listing:
+            if looks_like_pool(folder):
+                yield Found(folder, Skip.POOL)
+                continue
+            with os.scandir(folder) as listing:
                 entries = sorted(listing, key=lambda entry: entry.name)
         except OSError as error:
             yield error
             continue
-        folders = []
         for entry in entries:
-            if entry.is_dir(follow_symlinks=False) and enter(entry):
-                folders.append(entry.path)
-            else:
-                yield entry
+            try:
+                if not entry.is_dir(follow_symlinks=False):
+                    yield Found(entry.path, _objection(entry))
+                elif is_output(entry.path):
+                    yield Found(entry.path, Skip.OUTPUT_FOLDER)
+                else:
+                    folders.append(entry.path)
+            except OSError as error:
+                yield error
         waiting += reversed(folders)
 
 
-def files_in(
-    path: str,
-    wanted: Callable[[Entry], bool] = lambda entry: Path(entry).is_file(),
-    enter: Callable[[Entry], bool] = lambda folder: True,
-) -> Iterator[str]:
-    """The path itself, or a folder's files at any depth, by name. Links to folders are not followed."""
-    check_not_url(path)
+def _objection(entry: os.DirEntry[str]) -> Skip | None:
+    if entry.is_symlink():
+        return Skip.LINK
+    if not entry.is_file():
+        return Skip.SPECIAL
+    return Skip.DRAFT if is_draft(entry.name) else None
+
+
+def walk_or_raise(top: str) -> Iterator[Found]:
+    for found in walk(top):
+        if isinstance(found, OSError):
+            with file_errors(found.filename, "read"):
+                raise found
+        yield found._replace(path=joined(found.path))
+
+
+def files_in(path: StrPath) -> list[str]:
+    """The file itself, or those that `encrypt -r` takes in a folder: no link, draft, container or pool."""
+    [path] = listed(path)
     if not is_folder(path):
-        yield path
-        return
-    for entry in walk(path, enter):
-        with file_errors(entry.filename if isinstance(entry, OSError) else entry, "read"):
-            if isinstance(entry, OSError):
-                raise entry
-            is_wanted = wanted(entry)
-        if is_wanted:
-            yield joined(entry)
-
-
-def sources_in(path: str) -> Iterator[str]:
-    """Those of `files_in` that `encrypt -r` would take: no link, draft, container or key pool."""
-
-    def wanted(entry: Entry) -> bool:
-        return entry.is_file(follow_symlinks=False) and not (is_draft(entry.name) or is_encrypted(entry.path))
-
-    return files_in(path, wanted, enter=lambda folder: not looks_like_pool(folder.path))
+        return [path]
+    return [file for file, skip in walk_or_raise(path) if not (skip or is_encrypted(file))]
 
 
 def has_suffix(file: str) -> bool:

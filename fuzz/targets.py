@@ -140,8 +140,8 @@ def _round_trip(data: bytes) -> None:
         for start in range(0, len(data) or 1, size):
             source = data[start : start + size]
             chunk = Chunk(memoryview(bytearray(source)), last=start + size >= len(data))
-            content, assessment, _ = packer.assess(packer.pack(chunk))
-            assert 0 <= assessment.entropy_bits <= 8 * len(content.packed) <= 8 * len(source)
+            content, outline = packer.assess(packer.pack(chunk))
+            assert 0 <= outline.assessment.entropy_bits <= 8 * len(content.packed) <= 8 * len(source)
             assert unpack_chunk(content, 1, buffers) == source
 
 

@@ -9,6 +9,7 @@ import ese
 from ese.simulator import Simulator
 from pools import fed_pool, fill
 from samples import noise
+from ways import InPlace, Way
 
 
 @pytest.fixture(autouse=True)
@@ -40,6 +41,11 @@ def fed(tmp_path):
 def stocked(tmp_path_factory):
     """Makes a fed pool with key to send: `stocked(physical=True)`."""
     return lambda physical: fed_pool(tmp_path_factory.mktemp("keys") / "pool", 1 << 16, physical=physical)
+
+
+@pytest.fixture(params=["one machine", "cluster"])
+def way(request, tmp_path_factory):
+    return Way(tmp_path_factory.mktemp("way"), InPlace() if request.param == "cluster" else None)
 
 
 @pytest.fixture

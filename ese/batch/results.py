@@ -1,25 +1,14 @@
 """What a batch says about each file."""
 
 from dataclasses import dataclass
-from enum import StrEnum
+from pathlib import Path
 
 from ese.errors import Error
 from ese.report import Report
-
-
-class Skip(StrEnum):
-    """Why something was passed over."""
-
-    FINISHED = "finished earlier"
-    MOVED = "finished earlier and moved away"
-    ENCRYPTED = "encrypted already"
-    NOT_ENCRYPTED = "not named .ese"
-    REPEATED = "met before in this run"
-    LINK = "a symbolic link"
-    SPECIAL = "not a regular file"
-    DRAFT = "an unfinished output"
-    POOL = "the key pool"
-    OUTPUT_FOLDER = "the output folder"
+from ese.storage.files import is_folder
+from ese.storage.names import joined
+from ese.text import quoted
+from ese.walking import Skip
 
 
 @dataclass(frozen=True)
@@ -35,3 +24,10 @@ class FileResult:
     error: Error | None = None
     skipped: Skip | None = None
     seconds: float = 0.0
+
+    def redo_advice(self) -> str:
+        """The command's arguments that make this output anew. A bare --force would replace all others too."""
+        output = str(self.output)
+        folder = joined(Path(output).parent)
+        where = f"-o {quoted(output)}" if is_folder(folder) else f"--output-dir {quoted(folder)}"
+        return f"`{quoted(self.file)} {where} --resume --force` and your other options"

@@ -5,11 +5,10 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing
-from copy import copy
 from dataclasses import replace
 from time import perf_counter
 
-from ese.batch.plan import Job
+from ese.batch.choosing import FileJob
 from ese.batch.results import FileResult
 from ese.errors import DamagedKey, Error, PoolError, PoolExhausted
 from ese.report import Report
@@ -27,9 +26,9 @@ Results = Generator[FileResult, None, None]
 
 
 def run(
-    jobs: Iterable[Job | FileResult],
-    work: Callable[[Job], Report],
-    weigh: Callable[[Job], int | None],
+    jobs: Iterable[FileJob | FileResult],
+    work: Callable[[FileJob], Report],
+    weigh: Callable[[FileJob], int | None],
     workers: int = SIDE_BY_SIDE,
 ) -> Results:
     """Results in the order of `jobs`. `weigh` gives the bytes that a job holds, or None if it runs alone.
@@ -39,7 +38,7 @@ def run(
     crew, halted = Crew(), threading.Event()
     queued: deque[tuple[Future[FileResult | None], int]] = deque()
 
-    def attempt(job: Job) -> FileResult | None:
+    def attempt(job: FileJob) -> FileResult | None:
         if halted.is_set():
             return None
         start = perf_counter()
@@ -50,7 +49,7 @@ def run(
                 halted.set()
             # Their frames hold the file's buffers, and a caller may keep every result.
             error.__traceback__ = error.__cause__ = error.__context__ = None
-            return FileResult(job.file, job.output, error=about(job.file, error))
+            return FileResult(job.file, job.output, error=error.about(shown(job.file)))
         return FileResult(job.file, job.output, report, seconds=perf_counter() - start)
 
     def settle(room: int | None) -> Results:
@@ -73,7 +72,9 @@ def run(
         for job in jobs:
             if isinstance(job, FileResult):
                 queued.append((Future(), 0))
-                queued[-1][0].set_result(replace(job, error=about(job.file, job.error)) if job.error else job)
+                queued[-1][0].set_result(
+                    replace(job, error=job.error.about(shown(job.file))) if job.error else job
+                )
                 if stops_the_run(job.error):
                     halted.set()
                 yield from settle(0)
@@ -98,23 +99,15 @@ def stops_the_run(error: Error | None) -> bool:
     return isinstance(error, PoolError | PoolExhausted) and not isinstance(error, DamagedKey)
 
 
-def about(file: str, error: Error) -> Error:
-    """A pool's errors do not say which file met them."""
-    if not isinstance(error, PoolError | PoolExhausted):
-        return error
-    named = copy(error)  # files that share a commit may share its error
-    named.args = (f"{shown(file)}: {error}",)
-    return named
-
-
 def raising(results: Results) -> Results:
     """Raises the error that stopped the run, once the files under way have their results."""
-    fatal = None
+    stopped = []
     with closing(results):
         for result in results:
             if stops_the_run(result.error):
-                fatal = fatal or result.error
+                stopped.append(result)
             else:
                 yield result
-    if fatal:
-        raise fatal
+    if stopped and (error := stopped[0].error):
+        error.results = stopped
+        raise error

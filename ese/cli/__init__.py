@@ -7,6 +7,7 @@ from typing import NoReturn
 
 import click
 
+from ese import Error
 from ese.cli.common import complain
 from ese.cli.containers import decrypt, encrypt, inspect, verify
 from ese.cli.estimates import calibrate, estimate
@@ -14,7 +15,6 @@ from ese.cli.plan import plan
 from ese.cli.pool import pool
 from ese.cli.process import OutputFailed, leaving_on_signals, prepare_standard_streams
 from ese.cli.simulator import simulate
-from ese.errors import Error
 from ese.system.memory import is_shortage
 
 
@@ -22,9 +22,9 @@ def _show_version(context: click.Context, _: click.Parameter, wanted: bool) -> N
     if wanted and not context.resilient_parsing:
         from importlib.metadata import version
 
-        from ese import _kernels
+        from ese import gf2
 
-        click.echo(f"ese {version('ese')}, back end {_kernels.backend()}")
+        click.echo(f"ese {version('ese')}, back end {gf2.backend()}")
         context.exit()
 
 

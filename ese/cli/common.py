@@ -10,7 +10,7 @@ import click
 from ese.storage.names import check_not_url, looks_like_url
 
 if TYPE_CHECKING:
-    from ese.pool import KeyPool
+    from ese import KeyPool
 
 ERRORS = "ese.errors"  # in a context's meta: the stream for errors, while other text is dropped
 
@@ -52,7 +52,7 @@ def examples(*lines: str) -> str:
 
 def open_pool(directory: Path | None) -> KeyPool:
     """Open the named pool, or the default one. A missing pool is an error."""
-    from ese.pool import KeyPool
+    from ese import KeyPool
 
     return KeyPool.open(directory or KeyPool.default_path())
 

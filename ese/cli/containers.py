@@ -3,26 +3,20 @@
 from __future__ import annotations
 
 from contextlib import closing
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import Any
 
 import click
 
-from ese.cli import batch
+import ese
+from ese import Error, UsageError
 from ese.cli.common import LocalPath, examples, open_pool, pool_option, public_option, say
+from ese.cli.files import failure_as_json, for_each, input_for
 from ese.cli.flags import encryption_options, force_option, json_option, stacked, threads_option
-from ese.cli.progress import Display
+from ese.cli.progress import WaitingLine
 from ese.cli.request import Request, with_request
-from ese.errors import Error, UsageError
-from ese.options import Keywords, check_options, check_threads
-from ese.text import parse_range
-
-if TYPE_CHECKING:
-    from ese.batch import FileResult
-    from ese.pool import KeyPool
-    from ese.report import Report
-    from ese.storage.streams import PathOrStream
-    from ese.text import StrPath
+from ese.text import parse_range, shown
 
 _PATH = LocalPath()
 _files = click.argument("files", nargs=-1, required=True, type=_PATH, metavar="FILE...")
@@ -55,42 +49,39 @@ _running = stacked(
     )
 )
 @stacked(_inputs, _outputs, encryption_options, _running)
-def encrypt(request: Request, /, **keywords: Unpack[Keywords]) -> None:
+def encrypt(request: Request, /, **keywords: Any) -> None:
     """Encrypt each FILE to FILE.ese. A FILE of - is standard input."""
-    from ese.batch.plan import ENCRYPTING
     from ese.cli import reports
-    from ese.cli.waiting import WaitingLine
-    from ese.outputs import check_output
-    from ese.pipeline.encryption import encrypt_stream
-    from ese.pool import keys_of
-    from ese.storage.streams import open_sink, open_source
 
-    if keywords.get("wait") and not request.quiet:
+    if keywords["wait"] and not request.quiet:
         keywords["wait"] = click.get_current_context().with_resource(closing(WaitingLine())).show
-    options = check_options(**keywords)
 
-    def describe(result: FileResult) -> str:
-        return reports.encrypted_briefly(result) if request.recursive else reports.encrypted(result, options)
+    def describe(result: ese.FileResult) -> str:
+        if request.recursive:
+            return reports.encrypted_briefly(result)
+        return reports.encrypted(result, asserted=keywords["entropy"] is not None)
 
-    def one(display: Display) -> Report:
-        with open_source(src) as source:
-            check_output(dst, keys_of(pool), options.public, request.force)
-            with open_sink(dst, force=request.force, source=source) as sink:
-                size = source.known_size()
-                display.expect(lambda: size)
-                return encrypt_stream(source, sink, keys_of(pool), options, display.progress)
-
+    # Errors come before the default pool is made, so that a mistyped command makes none.
+    first_use = request.directory is None and not ese.KeyPool.default_path().exists()
+    if first_use:
+        checked = keywords.copy()
+        if checked["profile"] and Path(checked["profile"]).is_fifo():  # which can be read only once
+            del checked["profile"]
+        ese.check_encryption(**checked)
     if not request.has_stream:
         request.check_any_usable()
     if request.has_stream or request.output is not None:
         src, dst = request.ends(request.target)
         with request.reporting_failure(request.target):
-            _check_first_use(request, src, dst, options.public)
-    pool = _pool(request.directory, create=True)
+            if first_use:
+                force = request.force and not request.resume  # which spares another pool's container
+                ese.check_encryption(src, dst, force=force, public=keywords["public"])
+    keywords["pool"] = _pool(request.directory, create=True)
     if request.has_stream:
-        request.run_one(one, describe, request.target)
+        work = partial(ese.encrypt_file, src, dst, force=request.force, **keywords)
+        request.run_one(work, describe, request.target)
     else:
-        request.run_batch(pool, ENCRYPTING, lambda files: files.encrypt(options), describe, "encrypted")
+        request.run_batch(partial(ese.encrypt_files, **request.outputs, **keywords), describe, "encrypted")
 
 
 @click.command(
@@ -109,56 +100,38 @@ def encrypt(request: Request, /, **keywords: Unpack[Keywords]) -> None:
     help="Only source bytes A to B, B excluded: 1G:2G, 1G: or :4K. Needs -o.",
 )
 @_running
-def decrypt(request: Request, span: str | None, public: str | None, threads: int | None) -> None:
+def decrypt(request: Request, /, span: str | None, **keywords: Any) -> None:
     """Decrypt each FILE.ese to FILE. A FILE of - is standard input."""
-    from ese.api import decrypt_file
-    from ese.batch.plan import DECRYPTING
     from ese.cli.reports import decrypted
 
-    check_threads(threads)
     if span is not None:
         parse_range(span)
         if request.output is None and not request.has_stream:  # or a part would get the name of the whole
             raise UsageError("--range gives a part of one file; name its output with -o, or use -o -")
         request.refuse("resume", "scheduler", beside="--range")
     if request.has_stream or request.output is not None:
-        _, dst = request.ends(request.target)
-    pool = _pool(request.directory)
-
-    def one(display: Display) -> Report:
-        with batch.watched_input(request.files[0], display, whole=span is None) as src:
-            force = request.force
-            return decrypt_file(src, dst, pool=pool, public=public, force=force, threads=threads, range=span)
-
+        src, dst = request.ends(request.target)
+    keywords["pool"] = _pool(request.directory)
     if request.has_stream or span is not None:
-        request.run_one(one, decrypted, request.target)
+        work = partial(ese.decrypt_file, src, dst, force=request.force, range=span, **keywords)
+        request.run_one(work, decrypted, request.target, whole=span is None)
     else:
-        request.run_batch(
-            pool, DECRYPTING, lambda files: files.decrypt(public, threads), decrypted, "decrypted"
-        )
+        request.run_batch(partial(ese.decrypt_files, **request.outputs, **keywords), decrypted, "decrypted")
 
 
 @click.command(epilog=examples("ese verify genome.fastq.ese", "ese verify -r --quiet vault"))
 @stacked(_inputs, public_option, threads_option, _running)
-def verify(request: Request, public: str | None, threads: int | None) -> None:
+def verify(request: Request, /, **keywords: Any) -> None:
     """Decrypt and unpack each FILE in full, and write nothing."""
-    from ese import api
-    from ese.batch.plan import VERIFYING
     from ese.cli.reports import verified
 
-    check_threads(threads)
     if request.has_stream:
-        request.ends(None)
-    pool = _pool(request.directory)
-
-    def one(display: Display) -> Report:
-        with batch.watched_input(request.files[0], display) as src:
-            return api.verify(src, pool=pool, public=public, threads=threads)
-
-    if request.has_stream:
-        request.run_one(one, verified, None)
+        src, _ = request.ends(None)
+        request.run_one(partial(ese.verify, src, pool=_pool(request.directory), **keywords), verified, None)
     else:
-        request.run_batch(pool, VERIFYING, lambda files: files.verify(public, threads), verified, "verified")
+        request.run_batch(
+            partial(ese.verify_files, pool=_pool(request.directory), **keywords), verified, "verified"
+        )
 
 
 @click.command(epilog=examples("ese inspect --json genome.fastq.ese"))
@@ -166,42 +139,21 @@ def verify(request: Request, public: str | None, threads: int | None) -> None:
 @json_option
 def inspect(files: tuple[str, ...], as_json: bool) -> None:
     """Show what each FILE says about itself. Needs no key."""
-    from ese import api
     from ese.cli import reports
 
     def work(file: str) -> None:
-        report = api.inspect(batch.input_for(file))
+        report = ese.inspect(input_for(file))
         click.echo(reports.as_json(report, file=file) if as_json else reports.inspected(file, report))
 
     def failed(file: str, error: Error) -> None:
-        click.echo(batch.failure_as_json(file, error))
+        click.echo(failure_as_json(file, error))
 
-    batch.for_each(files, work, failed if as_json else None)
-
-
-def _check_first_use(request: Request, src: PathOrStream, dst: PathOrStream, public: StrPath | None) -> None:
-    """Meet the job's errors before the default pool is made, so that a mistyped command makes none."""
-    from ese.outputs import check_output
-    from ese.pool import KeyPool
-    from ese.storage.files import check_readable, check_writable, is_folder
-    from ese.storage.streams import check_not_source, status_of
-
-    if request.directory is not None or is_folder(KeyPool.default_path()):
-        return
-    if isinstance(src, str):
-        check_readable(src)
-    check_not_source(dst, status_of(src))
-    check_output(dst, None, public, request.force and not request.resume)
-    if isinstance(dst, str):
-        check_writable(dst, request.force)
+    for_each(files, work, failed if as_json else None)
 
 
-def _pool(directory: Path | None, create: bool = False) -> KeyPool:
+def _pool(directory: Path | None, create: bool = False) -> ese.KeyPool:
     """Open until the command ends. Only the default pool is ever made here."""
-    from ese.pool import KeyPool
-    from ese.text import shown
-
-    made_now = create and directory is None and KeyPool.create_default()
+    made_now = create and directory is None and ese.KeyPool.create_default()
     pool = open_pool(directory)
     if made_now:
         say(f"Made a key pool at {shown(pool.path)}. Back it up: without it your encrypted files are lost.")

@@ -5,17 +5,16 @@ from __future__ import annotations
 from contextlib import ExitStack
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import Any
 
 import click
 
-from ese.cli import batch, flags
+import ese
+from ese import Error, UsageError
+from ese.cli import flags
 from ese.cli.common import LocalPath, examples, say
-from ese.errors import Error, UsageError
-from ese.options import Keywords, check_options
-
-if TYPE_CHECKING:
-    from ese.report import Estimate
+from ese.cli.files import STANDARD, Failed, failure_as_json, input_for, input_name, output_for, try_each
+from ese.cli.summary import Notes
 
 _PLOT_FORMATS = ("png", "svg", "pdf")
 
@@ -37,41 +36,38 @@ def estimate(
     as_csv: bool,
     plot: str | None,
     force: bool,
-    **keywords: Unpack[Keywords],
+    **keywords: Any,
 ) -> None:
     """Show the key that a first encryption of each file or folder would spend. Spends none."""
     from ese.cli import forecasts
-    from ese.cli.notes import Notes
-    from ese.container.public import check_not_output
-    from ese.pipeline.estimation import Forecast
-    from ese.storage.files import real_path
     from ese.storage.streams import open_sink
 
     if as_json and as_csv:
         raise UsageError("--json and --csv exclude each other; give one")
     plot_format = _plot_format(plot) if plot else ""
-    forecast = Forecast(check_options(**keywords))
-    estimates: list[Estimate] = []
+    forecast = ese.Forecast(**keywords)
+    estimates: list[ese.Estimate] = []
     notes = Notes()
 
     def work(file: str) -> None:
-        estimates.append(forecast.add(batch.input_for(file)))
+        estimates.append(forecast.add(input_for(file)))
         if as_json:
             click.echo(forecasts.as_json(estimates[-1], forecast.total))
         else:
-            notes.add(batch.input_name(file), estimates[-1].notes)
+            notes.add(input_name(file), estimates[-1].notes)
 
     def show_failure(file: str, error: Error) -> None:
         if as_json:  # with the total, which a reader takes from the last line
             total = forecasts.sums(forecast.total)
-            click.echo(batch.failure_as_json(batch.input_name(file), error, total=total))
+            click.echo(failure_as_json(input_name(file), error, total=total))
 
     files, status = _files(paths, show_failure)
-    check_not_output(keywords.get("public"), plot and real_path(plot))
+    if plot and keywords["public"]:
+        ese.check_encryption(dst=plot, force=True, public=keywords["public"])
     with ExitStack() as stack:
-        dst = batch.output_for(_not_an_input(plot, files)) if plot else None
+        dst = output_for(_not_an_input(plot, files)) if plot else None
         picture = stack.enter_context(open_sink(dst, force=force)) if dst else None
-        read_status = batch.try_each(files, work, show_failure)
+        read_status = try_each(files, work, show_failure)
         status = status or read_status
         for line in notes.lines():
             say(line)
@@ -102,34 +98,27 @@ def estimate(
 @flags.estimator_option
 @flags.threads_option
 @flags.force_option
-def calibrate(
-    paths: tuple[str, ...], output: str, deviations: float, force: bool, **keywords: Unpack[Keywords]
-) -> None:
+def calibrate(paths: tuple[str, ...], output: str, deviations: float, force: bool, **keywords: Any) -> None:
     """Fit a profile, which stands in for the slow estimators.
 
     It needs three different files of a kind. With --profile, data like them then encrypts faster.
     """
     from ese.cli import forecasts
-    from ese.estimators import profiles
-    from ese.pipeline.estimation import Calibration
     from ese.storage.streams import open_sink
 
-    calibration = Calibration(check_options(**keywords), deviations)
+    calibration = ese.Calibration(deviations, **keywords)
     files, status = _files(paths)
-    with open_sink(batch.output_for(_not_an_input(output, files)), force=force) as sink:
-        if status := status or batch.try_each(files, lambda file: calibration.add(batch.input_for(file))):
+    with open_sink(output_for(_not_an_input(output, files)), force=force) as sink:
+        if status := status or try_each(files, lambda file: calibration.add(input_for(file))):
             click.get_current_context().exit(status)
-        fits = calibration.fits()
-        sink.write(profiles.encode(fits, deviations))
-    click.echo(forecasts.calibrated(calibration, fits))
+        sink.write(calibration.profile())
+    click.echo(forecasts.calibrated(calibration))
 
 
-def _files(paths: tuple[str, ...], failed: batch.Failed | None = None) -> tuple[list[str], int]:
+def _files(paths: tuple[str, ...], failed: Failed | None = None) -> tuple[list[str], int]:
     """The files in `paths`, and the exit status of the first path that could not be listed."""
-    from ese.walking import sources_in
-
     files: list[str] = []
-    status = batch.try_each(paths, lambda path: files.extend(list(sources_in(path))), failed)
+    status = try_each(paths, lambda path: files.extend(ese.files_in(path)), failed)
     if files or status:
         return files, status
     raise UsageError(
@@ -141,7 +130,7 @@ def _not_an_input(output: str, files: list[str]) -> str:
     from ese.storage.files import is_file, real_path
     from ese.text import shown
 
-    dst = "/dev/stdout" if output == batch.STANDARD else output
+    dst = "/dev/stdout" if output == STANDARD else output
     if is_file(dst) and real_path(dst) in map(real_path, files):
         raise UsageError(f"{shown(output)} is both an input and the output; name another output")
     return output

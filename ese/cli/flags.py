@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import click
 
+from ese import DEFAULT_CHUNK, DEFAULT_SECURITY, SCHEMES
 from ese.cli.common import LocalPath
-from ese.options import DEFAULT_CHUNK, DEFAULT_SECURITY, SCHEMES
 
 _Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
@@ -22,7 +22,7 @@ def stacked(*decorators: _Decorator) -> _Decorator:
 
 
 threads_option = click.option(
-    "--threads", type=int, metavar="N", help="Threads for each stage. Default: all cores."
+    "--threads", type=int, metavar="N", help="Threads for each stage. Default: one for each usable core."
 )
 force_option = click.option("-f", "--force", is_flag=True, help="Replace an output that exists.")
 json_option = click.option(

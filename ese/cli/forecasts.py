@@ -5,9 +5,7 @@ import io
 import json
 from collections.abc import Sequence
 
-from ese.estimators.profiles import LEAST_FILES, Fit
-from ese.pipeline.estimation import Calibration
-from ese.report import Estimate
+from ese import Calibration, Estimate
 from ese.text import format_size, shown
 
 _SUMS = (
@@ -88,8 +86,8 @@ def as_plot(estimates: Sequence[Estimate], total: Estimate, file_format: str) ->
     return picture.getvalue()
 
 
-def calibrated(calibration: Calibration, fits: dict[str, Fit]) -> str:
-    lines = []
+def calibrated(calibration: Calibration) -> str:
+    lines, fits = [], calibration.fits()
     for kind, ratios in sorted(calibration.ratios.items()):
         if fit := fits.get(kind):
             lines += [
@@ -100,7 +98,7 @@ def calibrated(calibration: Calibration, fits: dict[str, Fit]) -> str:
             if kind == "general":
                 lines.append("  used only with --credit-general")
         else:
-            lines.append(f"{kind}: left out, with {len(ratios)} of the {LEAST_FILES} files that a fit needs")
+            lines.append(f"{kind}: left out, as {len(ratios)} of its files are too few for a fit")
     if calibration.unused_files:
         lines.append(f"Files left out as copies, or as earning no credit: {calibration.unused_files}")
     return "\n".join(lines)

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import json
-from typing import TYPE_CHECKING, Unpack
+from typing import Any
 
 import click
 
-from ese.cli import batch, flags
+import ese
+from ese.cli import flags
 from ese.cli.common import LocalPath, examples, say
-from ese.options import Keywords
+from ese.cli.files import input_for
 from ese.text import format_decimal, format_duration, format_rate
-
-if TYPE_CHECKING:
-    from ese.planning import Plan
 
 
 @click.command(
@@ -36,17 +34,15 @@ def plan(
     key_rate: str,
     outage: str,
     as_json: bool,
-    **keywords: Unpack[Keywords],
+    **keywords: Any,
 ) -> None:
     """Tell whether a QKD link keeps up with your data.
 
     PATH is a sample of files or folders, estimated with encrypt's options.
     In rates, B is bytes and bit is bits; MB is 10^6 bytes and MiB is 2^20.
     """
-    from ese import planning
-
-    made = planning.plan(
-        *map(batch.input_for, paths),
+    made = ese.plan(
+        *map(input_for, paths),
         key_ratio=key_ratio,
         data_rate=data_rate,
         key_rate=key_rate,
@@ -58,7 +54,7 @@ def plan(
     click.echo(json.dumps(made._asdict()) if as_json else _described(made, estimated=bool(paths)))
 
 
-def _described(made: Plan, estimated: bool) -> str:
+def _described(made: ese.Plan, estimated: bool) -> str:
     spare = made.link_bytes_per_second - made.key_bytes_per_second
     verdict = (
         f"yes, with {format_rate(spare)} to spare" if made.keeps_up else f"no, {format_rate(-spare)} short"

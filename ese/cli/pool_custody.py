@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 import click
 
 import ese
-from ese.cli import batch
 from ese.cli.common import LocalPath, complain, open_pool, pool_option, public_option, say
+from ese.cli.files import STANDARD, output_for
 from ese.text import format_size, quoted, shown
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ def export(
 
     if not files + more_files:
         raise ese.UsageError("name the encrypted files, or folders of them, with --for")
-    name, dst = "standard output" if output == batch.STANDARD else output, batch.output_for(output)
+    name, dst = "standard output" if output == STANDARD else output, output_for(output)
     with open_pool(directory) as keys, warnings.catch_warnings():
         warnings.simplefilter("always", ExportNotLogged)
         warnings.showwarning = lambda message, *_, **__: complain(str(message))

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 import click
 
 import ese
-from ese.cli import batch
 from ese.cli.common import LocalPath, complain, open_pool, pool_option, say
+from ese.cli.files import STANDARD, output_for
 from ese.text import format_size, parse_size, shown
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
@@ -78,8 +78,8 @@ def _link(directory: Path | None) -> Iterator[ese.Link]:
 
 
 def _output(name: str) -> str:
-    name = "/dev/stdout" if name == batch.STANDARD else name
-    batch.output_for(name)
+    name = "/dev/stdout" if name == STANDARD else name
+    output_for(name)
     return name
 
 

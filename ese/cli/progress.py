@@ -1,4 +1,4 @@
-"""The progress bar, which only a terminal gets."""
+"""The bars of progress and of waiting for key, which only a terminal gets."""
 
 from __future__ import annotations
 
@@ -7,15 +7,16 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
+from ese.cli.common import say
 from ese.system.memory import check_room_for_threads
 from ese.text import format_size
 
 if TYPE_CHECKING:
-    from ese.pipeline.encryption import Progress
+    from tqdm import tqdm
 
 
 class Display:
@@ -25,18 +26,14 @@ class Display:
         self._bar = None
         self._lock = threading.Lock()
         self._key_bytes = self._total = 0
-        self.progress: Progress | None = None
+        self.progress: Callable[[int, int], None] | None = None
+        self.total: Callable[[int], None] | None = None
         if not quiet and sys.stderr is not None and sys.stderr.isatty():
             from tqdm import tqdm
 
-            check_room_for_threads(2)  # its monitor, and our count
+            check_room_for_threads(1)  # its monitor
             self._bar = tqdm(unit="B", unit_scale=True, unit_divisor=1024, leave=False, dynamic_ncols=True)
-            self.progress = self._advance
-
-    def expect(self, total: Callable[[], int | None]) -> None:
-        """Work starts at once, while the total is counted on the side."""
-        if self._bar is not None:
-            threading.Thread(target=lambda: self._add_to_total(total() or 0), daemon=True).start()
+            self.progress, self.total = self._advance, self._add_to_total
 
     def pass_over(self, file: str) -> None:
         """A file that was counted needs no work."""
@@ -71,3 +68,33 @@ class Display:
                 if self._key_bytes:
                     self._bar.set_postfix_str(f"key {format_size(self._key_bytes)}", refresh=False)
                 self._bar.update(input_bytes)
+
+
+class WaitingLine:
+    """One line when a run first waits, and on a terminal a bar of the stock against a chunk's need."""
+
+    def __init__(self) -> None:
+        self._bar: tqdm[NoReturn] | None = None
+        self._lock = threading.Lock()  # files wait side by side
+
+    def show(self, needed: int, available: int) -> None:
+        with self._lock:
+            self._show(needed, available)
+
+    def _show(self, needed: int, available: int) -> None:
+        from tqdm import tqdm
+
+        if self._bar is None:
+            say(
+                f"Waiting for key: {format_size(needed)} is needed, and {format_size(available)} is in stock."
+            )
+            self._bar = tqdm(
+                desc="key", initial=available, unit="B", unit_scale=True, leave=False, disable=None
+            )
+        self._bar.total = needed
+        self._bar.update(available - self._bar.n)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+            self._bar = None

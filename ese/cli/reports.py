@@ -3,10 +3,8 @@
 import json
 from dataclasses import asdict
 
-from ese.batch import FileResult
-from ese.cli.batch import STANDARD, input_name
-from ese.options import Options
-from ese.report import EncryptionReport, Inspection, Report
+from ese import EncryptionReport, FileResult, Inspection, Report
+from ese.cli.files import STANDARD, input_name
 from ese.text import format_size, shown
 
 
@@ -19,7 +17,7 @@ def as_json(report: Report, **names: str) -> str:
     return json.dumps(fields)
 
 
-def encrypted(result: FileResult, options: Options) -> str:
+def encrypted(result: FileResult, asserted: bool) -> str:
     report = result.report
     assert isinstance(report, EncryptionReport)
     return _table(
@@ -28,7 +26,7 @@ def encrypted(result: FileResult, options: Options) -> str:
         id=report.file_id,
         size=_sizes(report),
         key=_key(report),
-        entropy=_entropy(report, options),
+        entropy=_entropy(report, asserted),
         speed=_speed(report, result.seconds),
         guarantee=_guarantee(report),
     )
@@ -88,9 +86,9 @@ def _key(report: Report) -> str:
     return f"{spent}, {share:.1%} of the {format_size(report.packed_bytes)} that a one-time pad would spend"
 
 
-def _entropy(report: EncryptionReport, options: Options) -> str:
+def _entropy(report: EncryptionReport, asserted: bool) -> str:
     amount = format_size(report.entropy_bits // 8)
-    if options.entropy is not None:
+    if asserted:
         return f"{amount}, as you asserted"
     if report.repeated_bits:
         withheld = format_size(report.repeated_bits // 8)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field, fields
 from functools import wraps
 from pathlib import Path
@@ -13,7 +13,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ese.cli.batch import (
+import ese
+from ese import Error, FileError, UsageError
+from ese.cli.common import say
+from ese.cli.files import (
     STANDARD,
     failure_as_json,
     for_each,
@@ -23,20 +26,14 @@ from ese.cli.batch import (
     is_stream,
     output_for,
 )
-from ese.cli.common import say
-from ese.cli.notes import Notes
 from ese.cli.progress import Display
-from ese.errors import Error, UsageError
+from ese.cli.summary import Notes, tally
+from ese.text import shown
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-    from ese.batch import FileResult
-    from ese.batch.jobs import Batch
-    from ese.batch.plan import Naming
-    from ese.batch.running import Results
-    from ese.pool import KeyPool
-    from ese.report import Report
+    from ese import FileResult, Report
     from ese.storage.streams import PathOrStream
 
     Describe = Callable[[FileResult], str]
@@ -97,14 +94,13 @@ class Request:
 
     def check_any_usable(self) -> None:
         """So a mistyped command makes no pool."""
-        from ese.batch.plan import file_status
-        from ese.storage.files import file_errors, is_folder
 
         def look(file: str) -> None:
-            with file_errors(file, "read"):
-                file_status(file)
+            if os.path.isdir(file):  # noqa: PTH112  # this one never raises
+                raise FileError(f"{shown(file)} is a folder; use -r for the files in it")
+            ese.check_encryption(file)
 
-        if not any(self.recursive or not is_folder(file) for file in filter(os.path.exists, self.files)):
+        if not any(self.recursive or not Path(file).is_dir() for file in filter(os.path.exists, self.files)):
             for_each(self.files, look, lambda file, error: self._show_failure(file, error, self.output))
 
     @contextmanager
@@ -116,63 +112,61 @@ class Request:
             self._show_failure(self.files[0], error, output)
             raise
 
-    def run_one(self, work: Callable[[Display], Report], describe: Describe, output: str | None) -> None:
-        from ese.batch import FileResult
-        from ese.batch.running import about
-
-        start = perf_counter()
+    def run_one(
+        self, work: Callable[..., Report], describe: Describe, output: str | None, whole: bool = True
+    ) -> None:
+        """`work` is a function of the API for one file, which lacks only its `progress`."""
+        file, start = self.files[0], perf_counter()
         with self.reporting_failure(output), closing(Display(self.quiet)) as display:
+            if whole and display.total:
+                with suppress(OSError):
+                    display.total(os.stat(0 if is_standard_input(file) else file).st_size)  # noqa: PTH116
             try:
-                report = work(display)
+                report = work(progress=display.progress)
             except Error as error:
-                raise about(input_name(self.files[0]), error) from None
-        self._show(
-            FileResult(self.files[0], output, report, seconds=perf_counter() - start), describe, display
-        )
+                raise error.about(shown(input_name(file))) from None
+        self._show(ese.FileResult(file, output, report, seconds=perf_counter() - start), describe, display)
         self._show_notes()
 
     def run_batch(
-        self, pool: KeyPool, naming: Naming, work: Callable[[Batch], Results], describe: Describe, verb: str
+        self, work: Callable[..., Generator[FileResult, None, None]], describe: Describe, verb: str
     ) -> None:
-        """Exits with the status of the first file that failed."""
-        from ese.batch.jobs import Batch
-        from ese.batch.plan import Plan
-        from ese.batch.running import raising
-        from ese.cli.tally import tally
+        """`work` is a function of the API for many files. Exits with the status of the first that failed."""
 
-        files, recursive, output_dir, output = self.files, self.recursive, self.output_dir, self.output
-        with ExitStack() as stack:
-            stack.callback(self._show_notes)
-            display = stack.enter_context(closing(Display(self.quiet)))
-            executor = self._executor()
-            jobs = Batch(
-                files,
-                pool,
-                recursive,
-                display.progress,
-                executor,
-                output_dir,
-                self.force,
-                self.resume,
-                output,
-            )
-            display.expect(Plan(files, naming, pool.path, recursive, output_dir, output).input_bytes)
-            status = tally(
-                raising(self._showing_failures(work(jobs), display)),
-                lambda result: self._show(result, describe, display),
-                display,
-                verb,
-                many=recursive or len(files) > 1,
-                quiet=self.quiet,
-            )
-        click.get_current_context().exit(status)
-
-    def _showing_failures(self, results: Results, display: Display) -> Results:
-        with closing(results):
+        def showing_failures(results: Iterable[FileResult]) -> Iterator[FileResult]:
             for result in results:
                 if result.error and self.as_json:
                     display.echo(failure_as_json(result.file, result.error, result.output), err=False)
                 yield result
+
+        with ExitStack() as stack:
+            stack.callback(self._show_notes)
+            display = stack.enter_context(closing(Display(self.quiet)))
+            results = work(
+                self.files,
+                recursive=self.recursive,
+                progress=display.progress,
+                total=display.total,
+                executor=self._executor(),
+            )
+            try:
+                status = tally(
+                    showing_failures(stack.enter_context(closing(results))),
+                    lambda result: self._show(result, describe, display),
+                    display,
+                    verb,
+                    many=self.recursive or len(self.files) > 1,
+                    quiet=self.quiet,
+                )
+            except Error as error:
+                list(showing_failures(error.results))
+                raise
+        click.get_current_context().exit(status)
+
+    @property
+    def outputs(self) -> dict[str, Any]:
+        """The keywords that say where a batch writes."""
+        return {name: getattr(self, name) for name in ("output", "output_dir", "force", "resume")}
 
     def _show_failure(self, file: str, error: Error, output: str | None) -> None:
         if self.as_json:
@@ -180,7 +174,6 @@ class Request:
 
     def _show(self, result: FileResult, describe: Describe, display: Display) -> None:
         from ese.cli import reports
-        from ese.report import EncryptionReport
 
         if self.as_json:
             assert result.report is not None
@@ -188,7 +181,7 @@ class Request:
             display.echo(reports.as_json(result.report, **names), err=False)
         elif not self.quiet:
             display.echo(describe(result), err=result.output is not None)
-            if isinstance(result.report, EncryptionReport):
+            if isinstance(result.report, ese.EncryptionReport):
                 self.notes.add(input_name(result.file), result.report.notes)
 
     def _show_notes(self) -> None:
@@ -200,10 +193,8 @@ class Request:
             return None
         import logging
 
-        from ese.cluster import dask_executor
-
         logging.disable()  # Dask logs a traceback for each task that an error or a signal cuts off
-        return click.get_current_context().with_resource(dask_executor(self.scheduler))
+        return click.get_current_context().with_resource(ese.dask_executor(self.scheduler))
 
 
 def with_request(command: Callable[..., None]) -> Callable[..., None]:

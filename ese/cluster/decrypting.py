@@ -8,14 +8,13 @@ from functools import partial
 from ese.cluster.tasks import Decryption, Placed
 from ese.cluster.workers import Reply, Workers
 from ese.container.layout import HEADER_BYTES, Head
-from ese.container.reader import located
+from ese.container.reader import ContainerReader, located
 from ese.errors import DamagedFile, KeyNotFound
+from ese.pipeline.decryption import check_key_was_not_reused
 from ese.pool import Keys
 
 
-def open_frames(
-    job: Decryption, heads: Iterator[Head], name: str, workers: Workers, pool: Keys
-) -> Iterator[Head]:
+def open_frames(job: Decryption, reader: ContainerReader, workers: Workers, pool: Keys) -> Iterator[Head]:
     """Yields each head once its frame has passed every check."""
     running: deque[tuple[Head, Future[Reply[None]]]] = deque()
 
@@ -23,25 +22,24 @@ def open_frames(
         while len(running) > leaving:
             head, future = running.popleft()
             try:
-                with located(name, head.links.number):
-                    workers.result(future)
+                workers.result(future)
             except BaseException:
                 running.clear()
                 raise
-            pool.disable_if_key_reused(head.tag_key, head.nonce, [job.header.seal_key, *head.pad_key])
+            check_key_was_not_reused(reader.header, head, pool)
             yield head
 
     offset = HEADER_BYTES
     carriers: tuple[Placed, ...] = ()
     try:
-        for head in heads:
+        for head in reader.heads():
             frame = Placed(head, offset + len(head.encode()))
             offset += head.frame_bytes
+            with located(job.name, head.links.number):
+                key = pool.locate(head.tag_key, [reader.header.seal_key, *head.pad_key])
+            running.append((head, workers.submit(partial(job.open, frame, carriers, key))))
             if head.public_bytes:
                 carriers += (frame,)
-            with located(name, head.links.number):
-                key = pool.locate(head.tag_key, [job.header.seal_key, *head.pad_key])
-            running.append((head, workers.submit(partial(job.open, frame, carriers, key))))
             # No frame may use a part of X until the frame that adds it has verified.
             yield from finish(0 if head.public_bytes else workers.window)
     except (DamagedFile, KeyNotFound):

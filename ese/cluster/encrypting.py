@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from copy import deepcopy
 from functools import partial
+from itertools import chain, islice
 from typing import NamedTuple
 
 from ese.cluster.storage import Workspace, read_at
@@ -15,14 +16,12 @@ from ese.container.layout import Head
 from ese.errors import Error
 from ese.estimators.credit import Assessment, Credit
 from ese.estimators.interface import no_credit_note
-from ese.keyranges import key_bytes
-from ese.limits import MIN_CHUNK_BYTES
-from ese.options import SMALL_BIAS
-from ese.pipeline.encryption import Progress
-from ese.pipeline.leasing import Leaser, Outline
+from ese.options import SMALL_BIAS, Options
+from ese.pipeline.encryption import ContainerWriter
+from ese.pipeline.packing import Outline
+from ese.pipeline.supplies import check_supplies
 from ese.pool import Keys
-from ese.report import EncryptionReport, named_key
-from ese.storage.streams import Sink
+from ese.storage.streams import Source
 from ese.text import shown
 
 _MOST_LOSSES = 3  # of one frame; each costs its key
@@ -39,36 +38,30 @@ class _Attempt(NamedTuple):
 
 class SpreadEncryptor:
     def __init__(
-        self,
-        job: Encryption,
-        workspace: Workspace,
-        workers: Workers,
-        pool: Keys,
-        leaser: Leaser,
-        sink: Sink,
-        progress: Progress | None,
+        self, job: Encryption, workspace: Workspace, workers: Workers, pool: Keys, writer: ContainerWriter
     ) -> None:
         self._job = job
         self._workspace = workspace
-        self._progress = progress
         self._workers = workers
         self._pool = pool
-        self._leaser = leaser
-        self._sink = sink
+        self._writer = writer
+        self._leaser = writer.leaser
         self._leased = Chain()
         self._written = Chain()
         self._attempts: deque[_Attempt] = deque()  # the frames between those two
         self._shared_public_bytes = 0
-        self._report = EncryptionReport()
 
-    def run(self) -> EncryptionReport:
-        credit = Credit()
-        for number, survey in enumerate(self._surveys()):
+    def run(self, source: Source, options: Options) -> None:
+        surveys, credit = self._surveys(), Credit()
+        ahead: list[str] = []
+
+        def pack_ahead(count: int) -> list[Outline]:
+            ahead.extend(islice(surveys, count))
+            return [self._workspace.load(survey).outline for survey in ahead]
+
+        check_supplies(source, self._pool, options, pack_ahead)
+        for number, survey in enumerate(chain(ahead, surveys)):
             outline, _, worker = self._workspace.load(survey)
-            if self._job.options.public is not None:
-                start = number * self._job.options.chunk
-                size = min(outline.source_bytes, MIN_CHUNK_BYTES)
-                self._leaser.check_not_public(self._job.source.read(start, size))
             head, credit = self._leaser.lease(outline, self._leased.links, credit)
             self._attempts.append(self._start(survey, outline, credit, head, worker))
             self._leased.advance(head)
@@ -76,7 +69,6 @@ class SpreadEncryptor:
             most = 0 if number == 0 or outline.last else self._workers.window
             while self._attempts and (len(self._attempts) > most or self._attempts[0].future.done()):
                 self._write_next()
-        return self._report
 
     def _surveys(self) -> Iterator[str]:
         job = self._job
@@ -114,16 +106,10 @@ class SpreadEncryptor:
                 )
             self._replace_first()
         survey, outline, credit, head, _ = self._attempts.popleft()
-        workspace, header = self._workspace, self._leaser.header
-        if head.links.number == 0:
-            self._sink.write(header.encode())
-        self._sink.write(read_at(workspace.frame(head.nonce), 0, head.frame_bytes))
-        workspace.discard(survey, head.nonce)
+        frame = read_at(self._workspace.frame(head.nonce), 0, head.frame_bytes)
+        self._writer.write(head, [frame], outline, credit)
+        self._workspace.discard(survey, head.nonce)
         self._written.advance(head)
-        self._report.count(header, head)
-        self._report.count_credit(outline.assessment, credit)
-        if self._progress:
-            self._progress(head.source_bytes, key_bytes(named_key(header, head)))
 
     def _replace_first(self) -> None:
         """A new frame may differ in length. Then the later ones whose links it moves are replaced too."""

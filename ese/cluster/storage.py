@@ -1,6 +1,5 @@
 """What the coordinator and the workers reach by path: a file to read, and a folder to work in."""
 
-import io
 import os
 import pickle
 from collections.abc import Iterator
@@ -9,45 +8,39 @@ from pathlib import Path
 from typing import NamedTuple, Self, cast
 
 from ese.errors import FileError, UsageError
-from ese.pipeline.leasing import Outline
-from ese.storage.files import file_errors, has_changed
+from ese.pipeline.packing import Outline
+from ese.storage.files import Version, file_errors
 from ese.storage.scratch import work_folder
-from ese.storage.streams import Source
-from ese.system.memory import Buffers
+from ese.storage.streams import Source, open_source
 from ese.text import shown
 
 
 def read_at(path: Path, offset: int, size: int) -> memoryview:
-    with file_errors(path, "read"), io.FileIO(path) as file:
-        file.seek(offset)
-        data = Source(file, str(path)).read(size, Buffers())
-    if len(data) < size:
-        raise _changed(path)
-    return data
-
-
-def _changed(path: Path) -> FileError:
-    return FileError(f"{shown(path)} changed while it was read; try again once it is complete")
+    with open_source(path) as source:
+        return source.read_at(offset, size)
 
 
 class SharedFile(NamedTuple):
     """An input, as the coordinator found it."""
 
     path: Path
-    status: os.stat_result
+    version: Version
 
     @classmethod
     def of(cls, source: Source) -> Self:
-        if source.status is None:
+        if source.version is None:
             raise UsageError(f"{shown(source.name)} is not a file that workers can read; use no cluster")
-        return cls(Path(source.name).resolve(), source.status)
+        return cls(Path(source.name).resolve(), source.version)
+
+    @contextmanager
+    def open(self) -> Iterator[Source]:
+        with open_source(self.path) as source:
+            yield source
+            source.check_unchanged(since=self.version)
 
     def read(self, offset: int, size: int) -> memoryview:
-        data = read_at(self.path, offset, size)
-        with file_errors(self.path, "read"):
-            if has_changed(self.status, self.path.stat()):
-                raise _changed(self.path)
-        return data
+        with self.open() as source:
+            return source.read_at(offset, size)
 
 
 class Survey(NamedTuple):

@@ -11,14 +11,14 @@ import xxhash
 from ese.cluster import cache
 from ese.cluster.dask import worker_address
 from ese.cluster.storage import SharedFile, Survey, Workspace, read_at
-from ese.container.frames import Content, Frame, build_frame, unpad_frame, unseal_frame
-from ese.container.layout import LABEL_BYTES, TAG_BYTES, Head, Header
-from ese.container.public import PublicFile, PublicString
+from ese.container.frames import Content, build_frame
+from ese.container.layout import Head, Header
+from ese.container.reader import ContainerReader
 from ese.errors import Error
-from ese.options import Options
+from ese.options import Options, ReadOptions
 from ese.pipeline.chunks import Chunk
-from ese.pipeline.leasing import Outline
-from ese.pipeline.packing import SNIFF_BYTES, ChunkPacker, unpack_chunk
+from ese.pipeline.decryption import FrameOpener
+from ese.pipeline.packing import SNIFF_BYTES, ChunkPacker
 from ese.pool import LocatedKey
 from ese.schemes import public_bytes
 from ese.storage.files import file_errors, sync
@@ -32,7 +32,7 @@ class Encryption(NamedTuple):
 
     @property
     def chunks(self) -> int:
-        return max(1, -(-self.source.status.st_size // self.options.chunk))
+        return max(1, -(-self.source.version.size // self.options.chunk))
 
     def needs_order(self) -> bool:
         """Whether one task must survey all chunks, as for gzip, which cannot be entered in the middle."""
@@ -44,8 +44,7 @@ class Encryption(NamedTuple):
         names = []
         for number in numbers:
             workspace.check_open()
-            content, assessment, last = packer.assess(packer.pack(self._chunk(number)))
-            outline = Outline(content.source_bytes, len(content.packed), assessment, last)
+            content, outline = packer.assess(packer.pack(self._chunk(number)))
             names.append(name := f"{os.urandom(16).hex()}.survey")
             workspace.save(name, Survey(outline, _digest(content), worker_address()))
             cache.keep(name, content)
@@ -81,7 +80,7 @@ class Encryption(NamedTuple):
 
     def _chunk(self, number: int) -> Chunk:
         offset = number * self.options.chunk
-        size = min(self.options.chunk, self.source.status.st_size - offset)
+        size = min(self.options.chunk, self.source.version.size - offset)
         return Chunk(self.source.read(offset, size), last=number == self.chunks - 1)
 
 
@@ -96,34 +95,26 @@ class Placed(NamedTuple):
 
 class Decryption(NamedTuple):
     container: SharedFile
-    header: Header
-    public_file: Path | None
+    name: str  # as the user gave it
+    options: ReadOptions
     output: Path | None  # None to verify only
-    threads: int
 
-    def open(self, frame: Placed, carriers: tuple[Placed, ...], key: LocatedKey) -> None:
-        """Check one frame and write its chunk. `carriers` are the frames up to it that add to X."""
-        head = frame.head
-        public = self._public(carriers)
-        size = LABEL_BYTES + head.packed_bytes
-        rest = self.container.read(frame.offset + head.carried_bytes, size + 2 * TAG_BYTES)
-        added = public[head.links.public_start :]
-        sealed = Frame(head, added, rest[:LABEL_BYTES], rest[LABEL_BYTES:size], bytes(rest[size:]))
-        unseal_frame(self.header, sealed, key)
-        public = public[: public_bytes(self.header.scheme, head.field)]
-        content = unpad_frame(self.header, sealed, public, key, self.threads)
-        chunk = unpack_chunk(content, self.threads, Buffers())
+    def open(self, place: Placed, carriers: tuple[Placed, ...], key: LocatedKey) -> None:
+        """Check one frame and write its chunk. `carriers` are the earlier frames that add to X."""
+        buffers = Buffers()
+        with self.container.open() as source:
+            reader = ContainerReader(source, buffers)
+            opener = FrameOpener(self.name, reader.header, self.options)
+            for head, offset in carriers:
+                opener.public.part_for(head, source.read_at(offset, head.carried_bytes))
+            source.seek(place.offset)
+            frame = reader.read_rest(place.head)
+        opener.unseal(frame, key)
+        chunk = opener.unpack(frame.head, opener.unpad(frame, key), buffers)
         if self.output:
             # A second run writes the same bytes to the same place.
             with file_errors(self.output, "write"), self.output.open("r+b") as file:
-                file.seek(head.links.number * self.header.chunk_bytes)
+                file.seek(frame.head.links.number * reader.header.chunk_bytes)
                 file.write(chunk)
                 file.flush()
                 sync(file.fileno())
-
-    def _public(self, carriers: tuple[Placed, ...]) -> memoryview:
-        outside = self.header.public_digest is not None
-        public = PublicFile.named_in(self.header, self.public_file) if outside else PublicString()
-        for head, offset in carriers:
-            public.part_for(head, self.container.read(offset, head.carried_bytes))
-        return public.prefix(sum(head.public_bytes for head, _ in carriers))

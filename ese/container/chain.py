@@ -1,4 +1,4 @@
-"""What one frame owes to those before it: its links."""
+"""Computes each frame's back-pointers, which let a reader seek."""
 
 from ese.container.layout import HEADER_BYTES, Head, Links
 

@@ -2,16 +2,14 @@
 
 import hashlib
 import io
-import os
-import stat
 from pathlib import Path
 from typing import Self
 
 import xxhash
 
 from ese.container.layout import Head, Header
-from ese.errors import PublicFileError, UsageError
-from ese.storage.files import file_errors, has_changed
+from ese.errors import PublicFileError
+from ese.storage.files import Version, file_errors
 from ese.system.memory import allocate
 from ese.system.threads import slices
 from ese.text import StrPath, shown
@@ -64,14 +62,15 @@ class PublicFile(PublicString):
     def __init__(self, path: StrPath) -> None:
         super().__init__()
         self._path = path
-        self._title = f"the public file {shown(path)}"
+        self._label = f"the public file {shown(path)}"
         with file_errors(path, "read the public file"):
-            self._status = Path(path).stat()
-        if not stat.S_ISREG(self._status.st_mode):
+            version = Version.of(Path(path).stat())
+        if version is None:
             raise PublicFileError(
-                f"{self._title} is not a regular file, and decrypting needs the same bytes again; "
+                f"{self._label} is not a regular file, and decrypting needs the same bytes again; "
                 "save them to a file and name that"
             )
+        self._version, self.size = version, version.size
 
     @classmethod
     def named_in(cls, header: Header, path: StrPath | None) -> Self:
@@ -79,12 +78,12 @@ class PublicFile(PublicString):
             raise PublicFileError("it was encrypted with a public file; name that file with --public")
         public = cls(path)
         if public.digest() != header.public_digest:
-            raise PublicFileError(f"{public._title} is not the one used to encrypt it; {_NAME_THE_RIGHT_ONE}")
+            raise PublicFileError(f"{public._label} is not the one used to encrypt it; {_NAME_THE_RIGHT_ONE}")
         return public
 
     def digest(self) -> bytes:
         self.grow_to(_NAMING_BYTES)
-        return hashlib.sha256(self.prefix(_NAMING_BYTES)).digest()
+        return start_digest(self.prefix(_NAMING_BYTES))
 
     def part_digest(self, start: int, size: int) -> bytes:
         # This only tells an altered X from a damaged container. The tags cover the bytes themselves.
@@ -95,7 +94,7 @@ class PublicFile(PublicString):
         self.grow_to(stop)
         if self.part_digest(start, head.public_bytes) != head.public_digest:
             raise PublicFileError(
-                f"{self._title} is not the one used to encrypt it: it starts alike, but was altered within "
+                f"{self._label} is not the one used to encrypt it: it starts alike, but was altered within "
                 f"bytes {start} to {stop - 1}; get a good copy of the public file"
             )
         return self._buffer[start:stop]
@@ -104,9 +103,9 @@ class PublicFile(PublicString):
         start = self._length
         if size <= start:
             return
-        if size > self._status.st_size:
+        if size > self.size:
             raise PublicFileError(
-                f"{self._title} is too short: it has {self._status.st_size} bytes and {size} are needed; "
+                f"{self._label} is too short: it has {self.size} bytes and {size} are needed; "
                 + self._when_short()
             )
         with file_errors(self._path, "read the public file"), io.FileIO(self._path) as file:
@@ -121,7 +120,7 @@ class PublicFile(PublicString):
         return f"{_NAME_THE_RIGHT_ONE}, whole"
 
     def _changed(self) -> PublicFileError:
-        return PublicFileError(f"{self._title} changed while it was in use; try again once it is complete")
+        return PublicFileError(f"{self._label} changed while it was in use; try again once it is complete")
 
 
 class VettedPublicFile(PublicFile):
@@ -132,35 +131,34 @@ class VettedPublicFile(PublicFile):
 
         super().__init__(path)
         self._randomness = RandomnessCheck()
-        self.grow_to(max(_NAMING_BYTES, min(self._status.st_size, _FIRST_CHECK_BYTES)))
+        self.grow_to(max(_NAMING_BYTES, min(self.size, _FIRST_CHECK_BYTES)))
 
     def grow_to(self, size: int) -> None:
         start = self._length
         super().grow_to(size)
         if flaw := self._randomness.flaw(self._buffer[start : self._length]):
             raise PublicFileError(
-                f"{self._title} is not random: {flaw}; give raw bytes from a random generator"
+                f"{self._label} is not random: {flaw}; give raw bytes from a random generator"
             )
 
-    def check_not_input(self, chunk: memoryview) -> None:
-        if chunk[:_NAMING_BYTES] == self.prefix(_NAMING_BYTES):
+    def check_not_input(self, chunk_start: bytes) -> None:
+        """`chunk_start` is the `start_digest` of a chunk of the input."""
+        if chunk_start == self.digest():
             raise PublicFileError(
-                f"{self._title} is the input itself, or a copy of it; give random bytes that have nothing "
+                f"{self._label} is the input itself, or a copy of it; give random bytes that have nothing "
                 "to do with the data"
             )
 
     def check_unchanged(self) -> None:
         """Otherwise the container might need bytes that no file holds any more."""
         with file_errors(self._path, "read the public file"):
-            before, now = self._status, Path(self._path).stat()
-        if not os.path.samestat(before, now) or has_changed(before, now):
+            now = Version.of(Path(self._path).stat())
+        if not self._version.is_same_file(now) or self._version.has_changed(now):
             raise self._changed()
 
     def _when_short(self) -> str:
         return "give a longer one, or use a smaller --chunk or --scheme small-bias"
 
 
-def check_not_output(public: StrPath | None, output: StrPath | None) -> None:
-    """Replacing a public file would lose every file that was encrypted with it."""
-    if public is not None and output is not None and os.path.realpath(public) == os.path.realpath(output):
-        raise UsageError(f"{shown(output)} is both the public file and the output; name another output")
+def start_digest(data: memoryview) -> bytes:
+    return hashlib.sha256(data[:_NAMING_BYTES]).digest()

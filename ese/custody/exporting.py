@@ -9,9 +9,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from ese.container.public import check_not_output
 from ese.custody.verifying import VerifiedFile, containers, ranges_of, verified
 from ese.errors import PoolError, UsageError
+from ese.pipeline.outputs import check_output
 from ese.pipeline.pools import PoolOrPath, using_pool
 from ese.pool import KeyPool, keys_of
 from ese.pool.store.ledger import ExportedFile, real_name
@@ -56,8 +56,8 @@ def export_key(
         raise UsageError("will not write key to a terminal; name a file, or use a pipe")
     with using_pool(pool) as pool:
         if isinstance(dst, str | os.PathLike):
-            _check_destination(dst, paths, pool)
-            check_not_output(public, dst)
+            _check_not_a_container(dst, paths)
+        check_output(dst, keys_of(pool), public, force)
         with open_sink(dst, force=force) as sink:
             destination = real_name(sink.path)
             files = verified(paths, pool, public)
@@ -97,8 +97,7 @@ def _is_terminal(dst: PathOrStream) -> bool:
     return False
 
 
-def _check_destination(destination: StrPath, paths: Iterable[StrPath], pool: KeyPool) -> None:
-    keys_of(pool).check_output(os.fspath(destination))
+def _check_not_a_container(destination: StrPath, paths: Iterable[StrPath]) -> None:
     for path in paths:
         with suppress(OSError):
             if Path(destination).samefile(path):

@@ -14,9 +14,9 @@ from ese.errors import DamagedFile, UsageError
 from ese.keyranges import SLOT_BYTES, KeyRange, key_bytes, union
 from ese.pool import KeyPool, keys_of
 from ese.pool.history import ExportRecord
-from ese.storage.files import file_errors, is_draft
+from ese.storage.files import file_errors, is_file
 from ese.text import StrPath, shown
-from ese.walking import Entry, Paths, files_in, listed
+from ese.walking import Paths, Skip, listed, walk_or_raise
 
 
 class VerifiedFile(NamedTuple):
@@ -41,7 +41,9 @@ def containers(paths: Paths) -> list[StrPath]:
         if not Path(path).is_dir():
             found.append(path)
             continue
-        inside = list(filter(_is_container, files_in(path, _is_finished_file)))
+        inside = [
+            file for file, skip in walk_or_raise(path) if skip in (None, Skip.LINK) and _is_container(file)
+        ]
         if not inside:
             raise UsageError(f"there are no encrypted files in {shown(path)}; name another folder")
         for file in inside:
@@ -56,11 +58,9 @@ def containers(paths: Paths) -> list[StrPath]:
     return found
 
 
-def _is_finished_file(entry: Entry) -> bool:
-    return Path(entry).is_file() and not is_draft(entry.name)
-
-
 def _is_container(path: str) -> bool:
+    if not is_file(path):  # as a link may not be
+        return False
     # The suffix counts too, so that a file with a damaged start is reported and not passed over.
     with file_errors(path, "read"), Path(path).open("rb") as file:
         return Path(path).suffix.lower() == ".ese" or file.read(len(MAGIC)) == MAGIC

@@ -1,14 +1,13 @@
 """The way out: read → check both tags → unseal → unpad → unpack → check the checksum → write."""
 
 from collections.abc import Callable, Generator, Iterable
-from typing import TypeVar
 
-from ese.container.frames import Content, Frame, unpad_frame, unseal_frame
-from ese.container.layout import Head
+from ese.container.frames import Content, Frame, KeyReader, unpad_frame, unseal_frame
+from ese.container.layout import HEADER_BYTES, Head, Header
 from ese.container.public import PublicFile, PublicString
 from ese.container.reader import ContainerReader, located
 from ese.errors import DamagedFile
-from ese.options import check_public
+from ese.options import Progress, ReadOptions
 from ese.pipeline.packing import unpack_chunk
 from ese.pool import Keys
 from ese.report import Report
@@ -16,28 +15,58 @@ from ese.schemes import public_bytes
 from ese.storage.streams import Source
 from ese.system.memory import Buffers
 from ese.system.threads import Pipeline
-from ese.text import StrPath
 
-_Report = TypeVar("_Report", bound=Report)
+
+class FrameOpener:
+    """Checks and decrypts the frames of one container, here or on a worker. Errors say where they arose."""
+
+    def __init__(self, name: str, header: Header, options: ReadOptions) -> None:
+        self._name = name
+        self._header = header
+        self._threads = options.threads
+        with located(name):
+            outside = header.public_digest is not None
+            self.public = PublicFile.named_in(header, options.public) if outside else PublicString()
+
+    def unseal(self, frame: Frame, key: KeyReader) -> None:
+        head = frame.head
+        with located(self._name, head.links.number):
+            unseal_frame(self._header, frame._replace(public=self.public.part_for(head, frame.public)), key)
+
+    def unpad(self, frame: Frame, key: KeyReader) -> Content:
+        with located(self._name, frame.head.links.number):
+            public = self.public.prefix(public_bytes(self._header.scheme, frame.head.field))
+            return unpad_frame(self._header, frame, public, key, self._threads)
+
+    def unpack(self, head: Head, content: Content, buffers: Buffers) -> memoryview:
+        with located(self._name, head.links.number):
+            return unpack_chunk(content, self._threads, buffers)
+
+
+def count_frame(header: Header, head: Head, report: Report, progress: Progress | None) -> None:
+    report.count(header, head)
+    if progress:
+        progress(head.frame_bytes + (0 if head.links.number else HEADER_BYTES), 0)
+
+
+def check_key_was_not_reused(header: Header, head: Head, pool: Keys) -> None:
+    """Call this for each frame that has verified."""
+    pool.disable_if_key_reused(head.tag_key, head.nonce, [header.seal_key, *head.pad_key])
 
 
 class Decryptor:
     """Reads one container. No byte of a chunk is released before its whole frame has passed every check."""
 
-    def __init__(self, source: Source, pool: Keys, threads: int | None, public: StrPath | None) -> None:
-        check_public(public)
-        self._name = source.name
+    def __init__(
+        self, source: Source, pool: Keys, options: ReadOptions, progress: Progress | None = None
+    ) -> None:
         self._pool = pool
-        self._threads = threads
+        self._progress = progress
         self._buffers = Buffers()
         self._reader = ContainerReader(source, self._buffers)
-        header = self._reader.header
-        with located(self._name):
-            self._public = (
-                PublicString() if header.public_digest is None else PublicFile.named_in(header, public)
-            )
+        self._opener = FrameOpener(source.name, self._reader.header, options)
 
-    def run(self, write: Callable[[memoryview], object], report: _Report) -> _Report:
+    def run(self, write: Callable[[memoryview], object], report: Report) -> None:
         """Pass every chunk to `write`, which must not keep it, and count the frames in `report`."""
 
         def write_and_reuse(chunk: memoryview) -> None:
@@ -46,7 +75,6 @@ class Decryptor:
 
         with Pipeline(self._open, self._unpack, write_and_reuse) as pipeline:
             self._feed(pipeline, self._reader.frames(), report)
-        return report
 
     def chunks(self) -> Generator[memoryview, None, None]:
         """Decrypt each chunk when it is asked for. It is valid until the next one is."""
@@ -61,7 +89,7 @@ class Decryptor:
     def _feed(self, pipeline: Pipeline, frames: Iterable[Frame], report: Report) -> None:
         try:
             for frame in frames:
-                report.count(self._reader.header, frame.head)
+                count_frame(self._reader.header, frame.head, report, self._progress)
                 pipeline.put(frame, frame.head.source_bytes)
         except DamagedFile:
             pipeline.drain()  # a fault in an earlier frame comes first, whichever thread is quicker
@@ -69,19 +97,12 @@ class Decryptor:
         pipeline.drain()
 
     def _unseal(self, frame: Frame) -> None:
-        header, head = self._reader.header, frame.head
-        with located(self._name, head.links.number):
-            unseal_frame(header, frame._replace(public=self._public.part_for(head, frame.public)), self._pool)
-        self._pool.disable_if_key_reused(head.tag_key, head.nonce, [header.seal_key, *head.pad_key])
+        self._opener.unseal(frame, self._pool)
+        check_key_was_not_reused(self._reader.header, frame.head, self._pool)
 
     def _open(self, frame: Frame) -> tuple[Head, Content]:
-        header, head = self._reader.header, frame.head
         self._unseal(frame)
-        with located(self._name, head.links.number):
-            public = self._public.prefix(public_bytes(header.scheme, head.field))
-            return head, unpad_frame(header, frame, public, self._pool, self._threads)
+        return frame.head, self._opener.unpad(frame, self._pool)
 
     def _unpack(self, opened: tuple[Head, Content]) -> memoryview:
-        head, content = opened
-        with located(self._name, head.links.number):
-            return unpack_chunk(content, self._threads, self._buffers)
+        return self._opener.unpack(*opened, self._buffers)

@@ -7,21 +7,21 @@ import os
 import sys
 import threading
 import warnings
-from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from ese.errors import Error, UsageError
-from ese.options import Options
+from ese.options import Options, ReadOptions
 from ese.pipeline.chunks import ChunkCollector
-from ese.pipeline.encryption import Encryptor
+from ese.pipeline.encryption import ContainerWriter, Encryptor
+from ese.pipeline.outputs import check_output
 from ese.pipeline.pools import PoolOrPath, using_keys
 from ese.pipeline.ranges import RangeDecryptor
 from ese.storage.files import file_errors
-from ese.storage.streams import PathOrStream, PrivateOffset, Source, Stream, name_of, open_sink, open_source
+from ese.storage.streams import PathOrStream, Source, beneath, name_of, open_sink, open_source
 from ese.system.forks import after_fork
-from ese.text import StrPath, shown
+from ese.text import shown
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer, WriteableBuffer
@@ -77,7 +77,7 @@ class _RawReader(io.RawIOBase):
             super().close()
             self._decryptor.close()
 
-    def disown(self) -> None:
+    def forget(self) -> None:
         """Count as closed, so that nothing waits for a read that another process has under way."""
         super().close()
 
@@ -92,17 +92,15 @@ class Reader(io.BufferedIOBase):
     It is no `io.BufferedReader` and has no name, or pydicom's deferred reads would open the container itself.
     """
 
-    def __init__(
-        self, src: PathOrStream, pool: PoolOrPath, threads: int | None, public: StrPath | None
-    ) -> None:
+    def __init__(self, src: PathOrStream, pool: PoolOrPath, options: ReadOptions) -> None:
         self._resources = ExitStack()
         self._buffered: io.BufferedReader[_RawReader] | None = None  # None in a fork, until it reads
         with ExitStack() as resources:
             keys = resources.enter_context(using_keys(pool))
             source = resources.enter_context(open_source(src))
-            self._decrypt = partial(RangeDecryptor, pool=keys, threads=threads, public=public)
-            self._reopen = _reopener(source)
-            self._start(self._reopen() if self._reopen else source, 0)
+            self._decrypt = partial(RangeDecryptor, pool=keys, options=options)
+            self._source = source
+            self._start(source.again() or source, 0)
             self._resources = resources.pop_all()
         self._starting = threading.Lock()
         after_fork(self, Reader._inherit)
@@ -117,7 +115,7 @@ class Reader(io.BufferedIOBase):
         self._starting = threading.Lock()
         if self._buffered is not None and not self._raw.closed:
             self._inherited_position = self._buffered.tell()
-            self._raw.disown()
+            self._raw.forget()
             self._buffered = None
 
     @property
@@ -126,12 +124,12 @@ class Reader(io.BufferedIOBase):
             return self._buffered
         if self.closed:
             raise ValueError("I/O operation on closed file")
-        if self._reopen is None:
+        if (source := self._source.again()) is None:
             raise UsageError(_READER_INHERITED)
         if self._raw.failure is not None:
             raise self._raw.failure
         with self._starting:
-            return self._buffered or self._start(self._reopen(), self._inherited_position)
+            return self._buffered or self._start(source, self._inherited_position)
 
     def readable(self) -> bool:
         return True
@@ -167,28 +165,6 @@ class Reader(io.BufferedIOBase):
                 self._buffered.close()
 
 
-def _reopener(source: Source) -> Callable[[], Source] | None:
-    """Gives the unread `source` anew in any process, if that can be done without disturbing the others."""
-    if source.known_size() is None:
-        return None
-    with source.previewed() as stream:
-        stream.flush()  # it may have just been written
-        start = stream.tell()
-
-    def reopen() -> Source:
-        if in_memory:
-            stream.seek(start)
-        return Source(stream if in_memory else PrivateOffset(_beneath(stream), start), source.name)
-
-    in_memory = source.status is None
-    # A subclass may read in a way of its own.
-    return reopen if in_memory or type(_beneath(stream)) is io.FileIO else None
-
-
-def _beneath(stream: Stream) -> io.FileIO:
-    return cast(io.FileIO, getattr(stream, "raw", stream))
-
-
 class Writer(io.BufferedIOBase):
     """Only a clean `close` writes the last frame and puts the file in place."""
 
@@ -200,10 +176,12 @@ class Writer(io.BufferedIOBase):
         if isinstance(dst, io.BufferedIOBase) and type(dst) in (io.BufferedWriter, io.BufferedRandom):
             with file_errors(name_of(dst), "write"):
                 dst.flush()
-            dst = _beneath(dst)  # a fork would write a second time whatever we left in the buffer
+            dst = beneath(dst)  # a fork would write a second time whatever we left in the buffer
         with ExitStack() as resources:
             keys = resources.enter_context(using_keys(pool))
-            self._encryptor = Encryptor(resources.enter_context(open_sink(dst, force=force)), keys, options)
+            check_output(dst, keys, options.public, force)
+            sink = resources.enter_context(open_sink(dst, force=force))
+            self._encryptor = Encryptor(ContainerWriter(None, sink, keys, options, None), keys, options)
             resources.enter_context(self._encryptor.pipeline)
             self._resources = resources.pop_all()
         self._collector = ChunkCollector(options.chunk, self._encryptor.buffers)
@@ -242,7 +220,7 @@ class Writer(io.BufferedIOBase):
         self._wrapper_is_dying = True
 
     def close(self) -> None:
-        if self._wrapper_is_dying:  # which is nobody's word that the data is complete
+        if self._wrapper_is_dying:  # garbage collection does not mean that the data is complete
             self._wrapper_is_dying = False
             return
         # A wrapper's `with` block, like a `finally`, closes this even when the data is incomplete.

@@ -1,30 +1,21 @@
 """Lease: from a chunk's sizes and assessment to its key and its frame's head. This sees no data."""
 
 import os
-from typing import NamedTuple
 
 from ese import limits
 from ese.container.layout import FILE_ID_BYTES, LABEL_BYTES, NONCE_BYTES, Head, Header, Links
-from ese.container.public import PublicString, VettedPublicFile, check_not_output
+from ese.container.public import PublicString, VettedPublicFile
 from ese.errors import PoolExhausted, UsageError
-from ese.estimators.credit import Assessment, Credit
+from ese.estimators.credit import Credit
 from ese.keyranges import KeyRange, Lease
 from ese.options import Options
+from ese.pipeline.packing import Outline
 from ese.pool import FingerprintCheck, HistoryChanged, Keys, SourceDigests, real_name
 from ese.schemes import Padding, choose_padding, public_bytes
-from ese.storage.streams import Source
+from ese.storage.streams import Source, version_of
 from ese.system.threads import pause
 
 _POLL_SECONDS = 0.2
-
-
-class Outline(NamedTuple):
-    """All that a chunk's lease depends on."""
-
-    source_bytes: int
-    packed_bytes: int
-    assessment: Assessment
-    last: bool
 
 
 class Leaser:
@@ -33,8 +24,6 @@ class Leaser:
     header: Header  # made anew with each lease for frame 0
 
     def __init__(self, pool: Keys, options: Options, output: str | None, source: Source | None) -> None:
-        pool.check_output(output)
-        check_not_output(options.public, output)
         self._pool = pool
         self._options = options
         self._output = real_name(output)
@@ -44,10 +33,6 @@ class Leaser:
         self._public_file = None if options.public is None else VettedPublicFile(options.public)
         self._public = self._public_file or PublicString()
 
-    def check_not_public(self, data: memoryview) -> None:
-        if self._public_file:
-            self._public_file.check_not_input(data)
-
     def public_for(self, head: Head) -> memoryview:
         """X from its start, as long as the frame's field."""
         return self._public.prefix(public_bytes(self._scheme, head.field))
@@ -56,6 +41,8 @@ class Leaser:
         """Key for one attempt at one frame. `before` is the previous chunk's credit."""
         if links.number >= limits.MAX_FRAMES:
             raise UsageError(f"a file holds at most {limits.MAX_FRAMES} chunks; use a larger --chunk")
+        if self._public_file:
+            self._public_file.check_not_input(chunk.start_digest)
         first = links.number == 0
         nonce = os.urandom(NONCE_BYTES)
         padding, lease, credit = self._spend(chunk, before, nonce, first)
@@ -136,8 +123,7 @@ class Leaser:
 
 
 def _digests(source: Source | None) -> SourceDigests | None:
-    if not (source and (status := source.status)):
+    if not (source and (version := source.version)):
         return None
-    named = os.path.exists(source.name) and os.path.samestat(os.stat(source.name), status)  # noqa: PTH110, PTH116
-    version = f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"
-    return SourceDigests.of(os.path.realpath(source.name) if named else None, version)
+    path = os.path.realpath(source.name) if version.is_same_file(version_of(source.name)) else None
+    return SourceDigests.of(path, f"{version.inode} {version.size} {version.modified}")

@@ -1,12 +1,13 @@
 """Pack and estimate: all that happens to a chunk before key is needed, and the way back."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import xxhash
 
 from ese import _kernels
 from ese.container.frames import Content
+from ese.container.public import start_digest
 from ese.content import recognise
 from ese.content.codecs import Context, Packed, Packer, unpack
 from ese.content.kind import Examined, Kind
@@ -17,12 +18,22 @@ from ese.estimators.repeats import opening_of
 from ese.options import Options
 from ese.pipeline.chunks import Chunk
 from ese.system.memory import Buffers
+from ese.system.threads import Pipeline
+
+
+class Outline(NamedTuple):
+    """All that a chunk's lease depends on."""
+
+    source_bytes: int
+    packed_bytes: int
+    assessment: Assessment
+    start_digest: bytes
+    last: bool
 
 
 class PackedChunk(NamedTuple):
     content: Content
-    assessment: Assessment
-    last: bool
+    outline: Outline
 
 
 class _Staged(NamedTuple):
@@ -55,6 +66,13 @@ class ChunkPacker:
             position += len(data)
         return not (self._options.entropy is None and self._kind and self._kind.in_order)
 
+    def run(self, chunks: Iterable[Chunk], take: Callable[[PackedChunk], object]) -> None:
+        """Pack and assess the next chunks, with no stage after that."""
+        with Pipeline(self.pack, self.assess, take) as pipeline:
+            for chunk in chunks:
+                pipeline.put(chunk, len(chunk.data))
+            pipeline.drain()
+
     def pack(self, chunk: Chunk) -> _Staged:
         examined = Examined(Packed(Packer.STORED, chunk.data))
         # An estimate needs the packed size even if the chunk is stored as it is.
@@ -80,10 +98,13 @@ class ChunkPacker:
         if first and self._assesses and (assessment.entropy_bits or not chunk.last):
             assessment = assessment._replace(opening=opening_of(chunk.data))
 
+        outline = Outline(
+            len(chunk.data), len(content.packed), assessment, start_digest(chunk.data), chunk.last
+        )
         unused = shortest.data if options.no_pack else chunk.data
         if unused is not content.packed:
             self._context.buffers.give_back(unused)
-        return PackedChunk(content, assessment, chunk.last)
+        return PackedChunk(content, outline)
 
     def content(self, staged: _Staged) -> Content:
         chunk, (shortest, _), _ = staged

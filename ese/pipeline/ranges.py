@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterable, Iterator
 
 from ese.container.frames import Frame
 from ese.container.seeking import FrameFinder
+from ese.options import Progress, ReadOptions
 from ese.pipeline.decryption import Decryptor
 from ese.pool import Keys
 from ese.report import Report
 from ese.schemes import public_bytes
 from ese.storage.streams import Source
 from ese.system.threads import Pipeline
-from ese.text import StrPath
 
 _CACHED_CHUNKS = 2  # so that stepping to and fro over a boundary decrypts nothing again
 
@@ -22,8 +22,10 @@ _CACHED_CHUNKS = 2  # so that stepping to and fro over a boundary decrypts nothi
 class RangeDecryptor(Decryptor):
     """If the source can seek, a file that is cut or extended is refused at once. Drop this after an error."""
 
-    def __init__(self, source: Source, pool: Keys, threads: int | None, public: StrPath | None) -> None:
-        super().__init__(source, pool, threads, public)
+    def __init__(
+        self, source: Source, pool: Keys, options: ReadOptions, progress: Progress | None = None
+    ) -> None:
+        super().__init__(source, pool, options, progress)
         self._chunk_bytes = self._reader.header.chunk_bytes
         self._trusted_public = 0  # how much of X, from its start, has passed its frames' tags
         self._cache: deque[tuple[int, memoryview]] = deque()

@@ -1,50 +1,111 @@
-"""Refuses a file before its first lease if the stock, or the public file, would run out half way."""
+"""Counts the key that files would take, and refuses a file that the stock or the public file cannot cover."""
 
-from functools import cache
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ese.container.layout import LABEL_BYTES
+from ese.container.public import VettedPublicFile
+from ese.estimators.credit import Credit
 from ese.keyranges import SLOT_BYTES
 from ese.options import PUBLIC_STRING, Options
+from ese.pipeline.chunks import read_chunks
+from ese.pipeline.packing import ChunkPacker, Outline, PackedChunk
 from ese.pool import Keys
+from ese.report import Estimate
 from ese.schemes import choose_padding, public_bytes
 from ese.storage.files import file_errors
 from ese.storage.streams import Source
+from ese.system.memory import Buffers
+
+_AHEAD_BYTES = 256 << 20  # of the source, held in memory as packed chunks
+_AHEAD_CHUNKS = 4096
+_PROJECTION_SLACK = 1.1  # a file's start only roughly predicts the rest
 
 
-def check_supplies(source: Source, pool: Keys, options: Options) -> None:
-    size = source.known_size()
+class KeyCounter:
+    """Counts key as if files were encrypted in turn with one new pool, or with `pool` as it stands."""
+
+    def __init__(self, options: Options, pool: Keys | None = None) -> None:
+        self._pool = pool
+        self._options = options
+        self._history: dict[int, int] = {}
+        self._public = None if options.public is None else VettedPublicFile(options.public)
+
+    def count(self, source: Source) -> Estimate:
+        estimate, add = self.begin(source.name)
+        outline_chunks(source, self._options, add)
+        return estimate
+
+    def begin(self, name: str) -> tuple[Estimate, Callable[[Outline], None]]:
+        """A file's estimate, and the function that adds each of its chunks to that."""
+        scheme, history, credit = self._options.scheme, self._history, Credit()
+        estimate = Estimate(file=name, scheme=scheme, key_bytes=SLOT_BYTES)
+
+        def add(chunk: Outline) -> None:
+            nonlocal credit
+            if self._pool:
+                history.update(self._pool.seen(chunk.assessment.sought()))
+            credit = chunk.assessment.credit(history, credit)
+            for fingerprint, level in chunk.assessment.levels().items():
+                history.setdefault(fingerprint, level)
+            padding = choose_padding(scheme, chunk.packed_bytes, credit.entropy_bits, self._options.security)
+            if self._public:
+                self._public.check_not_input(chunk.start_digest)
+                self._public.grow_to(public_bytes(scheme, padding.field))
+            estimate.count_credit(chunk.assessment, credit)
+            estimate.chunks += 1
+            estimate.source_bytes += chunk.source_bytes
+            estimate.packed_bytes += chunk.packed_bytes
+            estimate.pad_key_bytes += padding.key_bytes
+            estimate.key_bytes += SLOT_BYTES + LABEL_BYTES + padding.key_bytes
+
+        return estimate, add
+
+
+def outline_chunks(source: Source, options: Options, take: Callable[[Outline], None]) -> None:
+    buffers = Buffers()
+
+    def finish(chunk: PackedChunk) -> None:
+        take(chunk.outline)
+        buffers.give_back(chunk.content.packed)
+
+    ChunkPacker(options, buffers).run(read_chunks(source, options.chunk, buffers), finish)
+
+
+def check_supplies(
+    source: Source, pool: Keys, options: Options, pack_ahead: Callable[[int], Sequence[Outline]]
+) -> None:
+    """Call this before a file's first lease.
+
+    `pack_ahead` packs that many of the first chunks, and keeps them to encrypt. A longer file is judged
+    by those, and is packed a second time only if they leave it in doubt.
+    """
+    size = source.size
     if size is None or size <= options.chunk:  # one lease is all or nothing by itself
         return
+    stock = _stock(pool, options)
+    most = size + SLOT_BYTES + -(-size // options.chunk) * (SLOT_BYTES + LABEL_BYTES)
+    short_public = _public_may_run_out(options)
+    if not short_public and (stock is None or stock >= most):
+        return
 
-    @cache
-    def forecast() -> int:
-        """The key that the file needs. This raises if the public file is too short."""
-        from ese.pipeline.estimation import Forecast
+    counted, add = KeyCounter(options, pool).begin(source.name)
+    for outline in pack_ahead(min(_AHEAD_CHUNKS, max(1, _AHEAD_BYTES // options.chunk))):
+        add(outline)
+    if counted.source_bytes < size:
+        projected = _PROJECTION_SLACK * counted.key_bytes * size / counted.source_bytes
+        if (short_public or (stock is not None and projected > stock)) and (whole := source.again()):
+            counted = KeyCounter(options, pool).count(whole)
+    if (stock := _stock(pool, options)) is not None and counted.key_bytes > stock:
+        raise pool.stock.exhausted(counted.key_bytes, stock, pool.stock.level().pending_bytes)
 
-        with source.previewed() as stream:
-            return Forecast(options, after=pool).add(stream).key_bytes
 
-    if _public_may_run_out(options):
-        forecast()
+def _stock(pool: Keys, options: Options) -> int | None:
+    """None if it sets no bound. A pool that may not send says so at the first lease."""
     if not pool.fed or options.wait:
-        return
-    whole_chunks, rest = divmod(size, options.chunk)
-    overhead = SLOT_BYTES + (whole_chunks + bool(rest)) * (SLOT_BYTES + LABEL_BYTES)
+        return None
     level = pool.stock.level()
-    if level.disowned or level.stock_bytes >= overhead + size:
-        return
-    if options.no_pack and options.entropy is not None:
-        whole, last = (
-            choose_padding(options.scheme, count, options.asserted_bits(count), options.security).key_bytes
-            for count in (options.chunk, rest)
-        )
-        needed = overhead + whole_chunks * whole + last
-    else:
-        needed = forecast()
-        level = pool.stock.level()
-    if needed > level.stock_bytes and not level.disowned:  # of which the first lease tells
-        raise pool.stock.exhausted(needed, level.stock_bytes, level.pending_bytes)
+    return None if level.disowned else level.stock_bytes
 
 
 def _public_may_run_out(options: Options) -> bool:

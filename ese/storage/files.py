@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from ese.errors import FileError, UsageError
 from ese.storage.names import OPEN_FILES, check_not_url, descriptor_named
@@ -51,11 +51,34 @@ class _Tried(Exception):
     """Leaves a block so that its file is dropped."""
 
 
-def has_changed(before: os.stat_result, now: os.stat_result) -> bool:
-    """Whether a file may have been written to. A writer can put the mtime back, but not the ctime."""
-    # Deleting or replacing a file also moves its ctime, and then the open file may be the last copy.
-    touched = before.st_ctime_ns != now.st_ctime_ns and before.st_nlink == now.st_nlink
-    return touched or (before.st_size, before.st_mtime_ns) != (now.st_size, now.st_mtime_ns)
+class Version(NamedTuple):
+    """Which file this is, and how it stood at one moment."""
+
+    device: int
+    inode: int
+    size: int
+    modified: int  # in nanoseconds. A writer can put this back,
+    touched: int  # but not this
+    links: int
+
+    @classmethod
+    def of(cls, status: os.stat_result) -> "Version | None":
+        """None unless it is a regular file."""
+        if not stat.S_ISREG(status.st_mode):
+            return None
+        times = status.st_mtime_ns, status.st_ctime_ns
+        return cls(status.st_dev, status.st_ino, status.st_size, *times, status.st_nlink)
+
+    def is_same_file(self, other: "Version | None") -> bool:
+        return other is not None and (self.device, self.inode) == (other.device, other.inode)
+
+    def has_changed(self, now: "Version | None") -> bool:
+        """Whether the file may have been written to."""
+        if now is None:
+            return True
+        # Deleting or replacing a file also touches it, and then the open file may be the last copy.
+        touched = self.touched != now.touched and self.links == now.links
+        return touched or (self.size, self.modified) != (now.size, now.modified)
 
 
 def explain(error: OSError) -> str:

@@ -3,21 +3,18 @@
 import errno
 import io
 import os
-import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from copy import copy
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, cast
+from typing import BinaryIO, cast
 
 from ese.errors import FileError, UsageError
-from ese.storage.files import check_target, file_errors, has_changed, new_file
+from ese.storage.files import Version, check_target, file_errors, new_file
 from ese.storage.names import OPEN_FILES, check_not_url, descriptor_named
 from ese.system.memory import Buffers
 from ese.system.threads import SLICE_BYTES, slices
 from ese.text import shown
-
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
 
 Stream = BinaryIO | io.RawIOBase | io.BufferedIOBase
 PathOrStream = str | os.PathLike[str] | Stream
@@ -33,19 +30,41 @@ def buffer_size(wanted: int, proven: int) -> int:
 
 
 class Source:
-    """A file or pipe, read from front to back unless it is told to seek."""
+    """A file or pipe, read from front to back unless it is told to seek.
+
+    Positions and `size` count from where the stream stood at first. Only a regular file has a `version`,
+    and only that or a buffer has a `size`.
+    """
 
     def __init__(self, stream: Stream, name: str) -> None:
         self.name = name
         self.position = 0
-        self.status = _regular_file_status(stream)
+        self.version = version_of(stream)
+        self.size: int | None = None
         self._stream = cast(io.RawIOBase, stream)
         self._peeked = b""
+        self._start = 0
+        self._private_offset: int | None = None  # if set, the stream's own position is left alone
+        if self.version or isinstance(stream, io.BytesIO):
+            with file_errors(name, "read"):
+                stream.flush()  # it may have just been written
+                self._start, self.version = stream.tell(), version_of(stream)
+            end = self.version.size if self.version else len(cast(io.BytesIO, stream).getvalue())
+            self.size = max(0, end - self._start)
+
+    def again(self) -> "Source | None":
+        """The same data from its start, for any process, if reading it will not disturb this one."""
+        # A subclass of FileIO may read in a way of its own.
+        if self.size is None or (self.version and type(beneath(self._stream)) is not io.FileIO):
+            return None
+        twin = copy(self)
+        twin.position, twin._peeked, twin._private_offset = 0, b"", self._start
+        return twin
 
     def read(self, size: int, buffers: Buffers) -> memoryview:
         """The next `size` bytes, or fewer at the end. Memory follows what the input holds, not `size`."""
-        if self.status is not None and self.status.st_size > self.position:
-            buffer = buffers.take(min(size, self.status.st_size - self.position))
+        if self.size is not None and self.size > self.position:
+            buffer = buffers.take(min(size, self.size - self.position))
         else:
             buffer = buffers.take(buffer_size(size, self.position))
         filled = self._fill(buffer)
@@ -54,12 +73,17 @@ class Source:
             filled += self._fill(buffer[filled:])
         return buffer[:filled]
 
+    def read_at(self, position: int, size: int) -> memoryview:
+        """Exactly `size` bytes, of a file that is known to hold them."""
+        self.seek(position)
+        if len(data := self.read(size, Buffers())) < size:
+            raise self._changed()
+        return data
+
     def skip(self, size: int, buffers: Buffers) -> None:
         """Pass over `size` bytes. If there were fewer, the next read finds nothing."""
-        if self.status is not None and not self._peeked:
-            with file_errors(self.name, "read"):
-                self._stream.seek(size, os.SEEK_CUR)
-            self.position += size
+        if self.size is not None:
+            self.seek(self.position + size)
         else:
             while size and (skipped := len(self.read(min(size, SLICE_BYTES), buffers))):
                 size -= skipped
@@ -71,33 +95,22 @@ class Source:
             return False
 
     def seek(self, position: int) -> None:
-        """Positions count from where the stream stood at first."""
-        with file_errors(self.name, "read"):
-            self._stream.seek(position - self.position - len(self._peeked), os.SEEK_CUR)
+        if self._private_offset is not None:
+            self._private_offset = self._start + position
+        else:
+            with file_errors(self.name, "read"):
+                self._stream.seek(position - self.position - len(self._peeked), os.SEEK_CUR)
         self.position, self._peeked = position, b""
 
     def measure(self) -> int:
-        """Seek to the end, and return that position."""
+        """The size of any source that can seek. This may move its position."""
+        if self.size is not None:
+            return self.size
         with file_errors(self.name, "read"):
             start = self._stream.tell() - self.position - len(self._peeked)
             self._stream.seek(0, os.SEEK_END)
             self.position, self._peeked = self._stream.tell() - start, b""
         return self.position
-
-    def known_size(self) -> int | None:
-        """The bytes left of an unread file or buffer. None for a stream that can be read only once."""
-        if self.status is not None:
-            return self.status.st_size - self._stream.tell()
-        if isinstance(stream := cast(object, self._stream), io.BytesIO):
-            return len(stream.getvalue()) - stream.tell()
-        return None
-
-    @contextmanager
-    def previewed(self) -> Iterator[Stream]:
-        """Lends out an unread stream of known size, and winds it back."""
-        start = self._stream.tell()
-        yield self._stream
-        self._stream.seek(start)
 
     def at_end(self) -> bool:
         if not self._peeked:
@@ -105,10 +118,13 @@ class Source:
             self._peeked = bytes(byte[: self._read_into(memoryview(byte))])
         return not self._peeked
 
-    def check_unchanged(self) -> None:
-        before, now = self.status, _regular_file_status(self._stream)
-        if before and now and has_changed(before, now):
-            raise FileError(f"{shown(self.name)} changed while it was read; try again once it is complete")
+    def check_unchanged(self, since: Version | None = None) -> None:
+        """By default, since it was opened."""
+        if (before := since or self.version) and before.has_changed(version_of(self._stream)):
+            raise self._changed()
+
+    def _changed(self) -> FileError:
+        return FileError(f"{shown(self.name)} changed while it was read; try again once it is complete")
 
     def _fill(self, buffer: memoryview) -> int:
         filled = 0
@@ -121,7 +137,17 @@ class Source:
 
     def _read_into(self, buffer: memoryview) -> int:
         with file_errors(self.name, "read"):
-            return _transferred(self._stream.readinto(buffer))
+            if self._private_offset is None:
+                return _transferred(self._stream.readinto(buffer))
+            if self.version:
+                count = os.preadv(self._stream.fileno(), [buffer], self._private_offset)
+            else:
+                position = self._stream.tell()
+                self._stream.seek(self._private_offset)
+                count = _transferred(self._stream.readinto(buffer))
+                self._stream.seek(position)
+            self._private_offset += count
+            return count
 
 
 class Sink:
@@ -145,23 +171,6 @@ class Sink:
                     rest = rest[_transferred(self._stream.write(rest)) :]
 
 
-class CountedFile(io.FileIO):
-    """A file that tells `progress` how much is read from it."""
-
-    def __init__(
-        self, file: str, progress: Callable[[int, int], object] | None, descriptor: int | None = None
-    ) -> None:
-        with file_errors(file, "read"):
-            super().__init__(file if descriptor is None else descriptor, closefd=descriptor is None)
-        self._progress = progress
-
-    def readinto(self, buffer: "WriteableBuffer", /) -> int:
-        count = super().readinto(buffer)
-        if self._progress and count:
-            self._progress(count, 0)
-        return count
-
-
 @contextmanager
 def open_source(src: PathOrStream) -> Iterator[Source]:
     name = name_of(src)
@@ -183,7 +192,7 @@ def open_sink(
     """
     name = name_of(dst)
     if source is not None:
-        check_not_source(dst, source.status)
+        check_not_source(dst, source.version)
     if isinstance(dst, str | os.PathLike):
         with new_file(name, force=force, named=named) as file:
             if descriptor_named(name):  # unbuffered, so that its reader gets each chunk at once
@@ -208,8 +217,8 @@ def check_names(src: PathOrStream | None = None, dst: PathOrStream | None = None
         check_target(dst, force=False)
 
 
-def check_not_source(dst: PathOrStream, source: os.stat_result | None) -> None:
-    if source is not None and (status := status_of(dst)) is not None and os.path.samestat(status, source):
+def check_not_source(dst: PathOrStream, source: Version | None) -> None:
+    if source and source.is_same_file(version_of(dst)):
         raise UsageError(f"{shown(name_of(dst))} is both the input and the output; name another output")
 
 
@@ -217,7 +226,7 @@ def place_of(end: PathOrStream) -> str | None:
     """A path that leads to the file, if it is one."""
     if isinstance(end, str | os.PathLike):
         return os.fspath(end)
-    return str(OPEN_FILES / str(end.fileno())) if _regular_file_status(end) else None
+    return str(OPEN_FILES / str(end.fileno())) if version_of(end) else None
 
 
 def name_of(end: PathOrStream) -> str:
@@ -225,52 +234,23 @@ def name_of(end: PathOrStream) -> str:
     return os.fspath(name) if isinstance(name, str | os.PathLike) else "the data"
 
 
-def status_of(end: PathOrStream) -> os.stat_result | None:
+def version_of(end: PathOrStream) -> Version | None:
     """None unless it is a regular file."""
     with suppress(OSError):
-        status = Path(end).stat() if isinstance(end, str | os.PathLike) else _regular_file_status(end)
-        return status if status and stat.S_ISREG(status.st_mode) else None
+        if isinstance(end, str | os.PathLike):
+            return Version.of(Path(end).stat())
+        # Not any `fileno`: a gzip stream gives that of the file beneath it.
+        if isinstance(raw := beneath(end), io.FileIO):
+            return Version.of(os.fstat(raw.fileno()))
     return None
 
 
-def _regular_file_status(stream: Stream) -> os.stat_result | None:
-    # Not any `fileno`: a gzip stream gives that of the file beneath it.
-    raw = getattr(stream, "raw", stream)
-    if isinstance(raw, io.FileIO) and stat.S_ISREG((status := os.fstat(raw.fileno())).st_mode):
-        return status
-    return None
+def beneath(stream: Stream) -> Stream:
+    """The stream without its buffer."""
+    return getattr(stream, "raw", stream)
 
 
 def _transferred(count: int | None) -> int:
     if count is None:  # must not pass for the end of the input
         raise BlockingIOError(errno.EAGAIN, "it is in non-blocking mode")
     return count
-
-
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
-
-
-class PrivateOffset(io.FileIO):
-    """A view of a regular file, for `readinto`, `seek` and `tell`. The file stays open, and does not move."""
-
-    def __init__(self, file: io.FileIO, offset: int) -> None:
-        super().__init__(file.fileno(), closefd=False)
-        self._file = file  # asked each time: once it is closed, its number may be another file's
-        self._offset = offset
-
-    def readinto(self, buffer: "WriteableBuffer", /) -> int:
-        count = os.preadv(self._file.fileno(), [buffer], self._offset)
-        self._offset += count
-        return count
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
-        if whence == os.SEEK_END:
-            offset += os.fstat(self._file.fileno()).st_size
-        elif whence == os.SEEK_CUR:
-            offset += self._offset
-        self._offset = offset
-        return offset
-
-    def tell(self) -> int:
-        return self._offset

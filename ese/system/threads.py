@@ -111,18 +111,21 @@ class Pipeline:
         self._process = os.getpid()
         self._error: BaseException | None = None
 
-    def put(self, item: object, size: int) -> None:
-        """Start on an item of `size` bytes, and return when there is room for another."""
+    def put(self, item: object, size: int, first_stage: int = 0) -> None:
+        """Start on an item of `size` bytes, and return when there is room for another.
+
+        To stay in order, items that skip stages must come before all that do not.
+        """
         if not self._threads:
             if size < _HAND_OFF_BYTES or hasattr(_this_thread, "in_crew"):
-                for stage in self._stages:
+                for stage in self._stages[first_stage:]:
                     check_stopped()
                     item = stage(item)
                 return
             self._start()
         with self._progress:
             self._in_flight += 1
-        self._queues[0].put(item)
+        self._queues[first_stage].put(item)
         enough = min(len(self._stages) + 1, _IN_FLIGHT_BYTES // max(size, 1))
         self._wait_until_fewer_than(max(2, enough))
 

@@ -8,18 +8,16 @@ import subprocess
 import sys
 import termios
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from pathlib import Path
 
 import pytest
 
 import ese
-from ese.batch import Skip, running
-from ese.batch.plan import Job
+from ese import Skip
+from ese.batch import running
+from ese.batch.choosing import FileJob
 from ese.pool import keys_of
-from ese.pool.fingerprints import FingerprintCheck
-from ese.pool.leases import GroupCommit
 from ese.system.memory import Buffers
 from samples import bases, fastq, noise
 
@@ -221,25 +219,9 @@ def test_the_bytes_under_way_are_bounded():
         del held[job.file]
         return ese.Report()
 
-    jobs = [Job(name, None, None, name, None) for name in sizes]
+    jobs = [FileJob(name, None, None, name, None) for name in sizes]
     assert [r.file for r in running.run(jobs, work, lambda job: sizes[job.file], 8)] == list(sizes)
     assert [total for total in sums if total > most] == [4 * most]
-
-
-def test_a_group_shares_a_commit_but_not_a_refusal():
-    groups = []
-
-    def commit(numbers):
-        groups.append(numbers)
-        threading.Event().wait(0.05)
-        return [ValueError() if number == 3 else -number for number in numbers]
-
-    group = GroupCommit(commit)
-    with ThreadPoolExecutor(8) as threads:
-        futures = [threads.submit(group.submit, number) for number in range(8)]
-    assert isinstance(futures.pop(3).exception(), ValueError)
-    assert [future.result() for future in futures] == [0, -1, -2, -4, -5, -6, -7]
-    assert len(groups) < 8 == sum(map(len, groups))
 
 
 def test_a_terminal_gets_progress_with_the_key_spent(run, pool):
@@ -267,20 +249,11 @@ def test_a_signal_ends_files_that_wait_side_by_side(stocked):
     assert sorted(contents("t")) == list("0123")
 
 
-def test_fingerprints_keep_their_first_level_when_they_move(pool, monkeypatch):
-    monkeypatch.setattr("ese.pool.fingerprints._RECENT_FINGERPRINTS", 4)
-    first = {}
-    for level in range(8):
-        levels = dict.fromkeys([0, level + 1], level)
-        keys_of(pool).lease(slots=1, check=FingerprintCheck(levels, list(levels), keys_of(pool).seen(levels)))
-        first = levels | first
-        assert keys_of(pool).seen(range(20)) == first
-
-
 def test_an_estimate_counts_what_a_batch_takes():
     make(".", ["tree/a", "tree/plain.ese", "tree/.ese-notes.tmp", "tree/.ese-0123abcd.tmp", "outside"])
     Path("tree/link").symlink_to("../outside")
     ese.KeyPool.create("tree/keys").close()
+    ese.encrypt(b"x", pool=ese.KeyPool.create("tree/another pool"))
     Path("tree/old.ese").write_bytes(ese.encrypt(b"x", pool="tree/keys"))
     estimate = ese.estimate("tree")
     results = ese.encrypt_files("tree", pool="tree/keys", recursive=True, threads=1)

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import ese
-from ese.batch import Skip
+from ese import Skip
 from ese.custody import burn_leases
 from samples import noise
 

@@ -6,8 +6,7 @@ import multiprocessing
 import os
 import pickle
 import signal
-from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
-from functools import partial
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from itertools import pairwise
 
 import pytest
@@ -23,23 +22,9 @@ from ese.pool.history import read_leases
 from ese.system.threads import Crew, _Stopped
 from pools import fed_pool
 from samples import bases, fastq, noise, tar
+from ways import InPlace, only
 
 CHUNK = 32 << 10
-
-
-class InPlace(Executor):
-    """Runs each task at once, `runs` times, by way of pickles that it keeps."""
-
-    def __init__(self, runs=1):
-        self.runs, self.traffic = runs, []
-
-    def submit(self, function, *args):
-        self.traffic.append(sent := pickle.dumps(partial(function, *args)))
-        for _ in range(self.runs):
-            self.traffic.append(pickle.dumps(pickle.loads(sent)()))
-            answer = pickle.loads(self.traffic[-1])
-        (future := Future()).set_result(answer)
-        return future
 
 
 class Lazy(Future):
@@ -74,13 +59,6 @@ SAMPLES = {
     "tar of reads": lambda: tar(fastq(500)),
     "dicom": lambda: dicom([picture(64, 128, seed=seed) for seed in range(6)]),
 }
-
-
-def only(results):
-    (result,) = results
-    if result.error:
-        raise result.error
-    return result.report
 
 
 def spread(path, data, pool, executor, **options):
@@ -193,23 +171,6 @@ def test_a_workers_exception_carries_no_data(pool, tmp_path, monkeypatch):
         spread(tmp_path / "a", b"patient", pool, executor := InPlace())
     assert b"patient" not in b"".join(executor.traffic)
     assert [file.name for file in tmp_path.iterdir()] == ["a"]
-
-
-def test_a_source_that_changes_is_refused(pool, tmp_path):
-    path = tmp_path / "a"
-    with pytest.raises(ese.FileError, match="changed while it was read"):
-        spread(path, fastq(1500), pool, InPlace(), progress=lambda *counts: path.write_bytes(noise(1 << 19)))
-    assert list(tmp_path.iterdir()) == [path]
-
-
-@pytest.mark.parametrize("place", [300, -100])
-def test_a_damaged_file_leaves_no_output(place, pool, tmp_path):
-    container = bytearray(ese.encrypt(fastq(500), pool=pool, chunk=CHUNK))
-    container[place] ^= 1
-    (path := tmp_path / "a.ese").write_bytes(container)
-    with pytest.raises(ese.DamagedFile, match=r"a\.ese.*tags"):
-        only(ese.decrypt_files([path], pool=pool, executor=InPlace()))
-    assert list(tmp_path.iterdir()) == [path]
 
 
 def test_a_bad_scheduler_address_is_one_line(pool, tmp_path, run):

@@ -59,50 +59,50 @@ def test_links_lead_to_earlier_frames_and_x_is_stored_once(pool):
 
 
 @pytest.mark.parametrize("scheme", ["public-string", "small-bias"])
-def test_every_flipped_bit_is_damage_and_not_a_wrong_pool(pool, scheme):
+def test_every_flipped_bit_is_damage_and_not_a_wrong_pool(way, pool, scheme):
     blob = ese.encrypt(noise(80), pool=pool, no_pack=True, entropy=1, scheme=scheme)
     for bit in range(8 * len(blob)):
         altered = bytearray(blob)
         altered[bit // 8] ^= 1 << bit % 8
         with pytest.raises(ese.DamagedFile):
-            ese.decrypt(altered, pool=pool)
+            way.decrypt(altered, pool=pool)
 
 
-def test_every_cut_is_refused(pool):
+def test_every_cut_is_refused(way, pool):
     blob = ese.encrypt(bytes(2100), pool=pool, chunk="1K")
     for size in range(len(blob)):
         with pytest.raises(ese.DamagedFile):
-            ese.decrypt(blob[:size], pool=pool)
+            way.decrypt(blob[:size], pool=pool)
         with pytest.raises(ese.DamagedFile):
             ese.inspect(io.BytesIO(blob[:size]))
 
 
-def test_trailing_bytes_are_refused(pool, blob):
+def test_trailing_bytes_are_refused(way, pool, blob):
     with pytest.raises(ese.DamagedFile, match="after its last frame"):
-        ese.decrypt(blob + b"\n", pool=pool)
+        way.decrypt(blob + b"\n", pool=pool)
 
 
 @pytest.mark.parametrize("order", [[1, 0, 2, 3, 4], [0, 1, 1, 2, 3, 4], [0, 1, 3, 4], [0, 1, 2, 3], [4]])
-def test_reordered_frames_are_refused(pool, blob, order):
+def test_reordered_frames_are_refused(way, pool, blob, order):
     header, frames = plain.parse(blob)
     assert len(frames) == 5
     with pytest.raises(ese.DamagedFile):
-        ese.decrypt(plain.assemble(header, [frames[number] for number in order]), pool=pool)
+        way.decrypt(plain.assemble(header, [frames[number] for number in order]), pool=pool)
 
 
-def test_a_frame_of_another_file_is_refused(pool):
+def test_a_frame_of_another_file_is_refused(way, pool):
     (header, ours), (_, theirs) = (
         plain.parse(ese.encrypt(noise(2048, seed), pool=pool, chunk="1K")) for seed in (1, 2)
     )
     with pytest.raises(ese.DamagedFile, match="tags"):
-        ese.decrypt(plain.assemble(header, [ours[0], theirs[1]]), pool=pool)
+        way.decrypt(plain.assemble(header, [ours[0], theirs[1]]), pool=pool)
 
 
-def test_an_early_frame_cannot_be_made_the_last(pool, blob):
+def test_an_early_frame_cannot_be_made_the_last(way, pool, blob):
     header, frames = plain.parse(blob)
     frames[0].flags = 1
     with pytest.raises(ese.DamagedFile, match="tags"):
-        ese.decrypt(plain.assemble(header, frames[:1]), pool=pool)
+        way.decrypt(plain.assemble(header, frames[:1]), pool=pool)
 
 
 @pytest.mark.parametrize(
@@ -134,14 +134,14 @@ def test_an_early_frame_cannot_be_made_the_last(pool, blob):
         ("frame", {"tag_offset": 32}, "no file may use"),
     ],
 )
-def test_impossible_fields_are_named(pool, blob, part, changes, cause):
+def test_impossible_fields_are_named(way, pool, blob, part, changes, cause):
     header, frames = plain.parse(blob)
     vars(header if part == "header" else frames[0]).update(changes)
     with pytest.raises(ese.DamagedFile, match=cause):
-        ese.decrypt(plain.assemble(header, frames), pool=pool)
+        way.decrypt(plain.assemble(header, frames), pool=pool)
 
 
-def test_a_claimed_length_allocates_nothing(pool, monkeypatch):
+def test_a_claimed_length_allocates_nothing(way, pool, monkeypatch):
     header, [frame] = plain.parse(ese.encrypt(b"tiny", pool=pool, chunk="2G"))
     frame.source = frame.packed = 1 << 31
     frame.ranges = [(bytes(16), 64, 17 + frame.packed)]
@@ -149,7 +149,7 @@ def test_a_claimed_length_allocates_nothing(pool, monkeypatch):
     tracemalloc.start()
     try:
         with pytest.raises(ese.DamagedFile, match="cut short"):
-            ese.decrypt(plain.assemble(header, [frame]), pool=pool)
+            way.decrypt(plain.assemble(header, [frame]), pool=pool)
         assert tracemalloc.get_traced_memory()[1] < 4 << 20
     finally:
         tracemalloc.stop()
@@ -157,7 +157,7 @@ def test_a_claimed_length_allocates_nothing(pool, monkeypatch):
 
 @pytest.mark.parametrize("position", [0, 5, 20, -1])
 @pytest.mark.parametrize("no_pack", [False, True])
-def test_a_flipped_key_bit_is_an_error_and_never_garbage(pool, monkeypatch, position, no_pack):
+def test_a_flipped_key_bit_is_an_error_and_never_garbage(way, pool, monkeypatch, position, no_pack):
     blob = ese.encrypt(bases(900), pool=pool, no_pack=no_pack, credit_general=True)
     read = keys_of(pool).read
 
@@ -169,4 +169,4 @@ def test_a_flipped_key_bit_is_an_error_and_never_garbage(pool, monkeypatch, posi
 
     monkeypatch.setattr(keys_of(pool), "read", read_with_a_fault)
     with pytest.raises(ese.DamagedFile, match="corrupt"):
-        ese.decrypt(blob, pool=pool)
+        way.decrypt(blob, pool=pool)

@@ -86,12 +86,12 @@ def test_a_frozen_local_pool_still_encrypts_and_knows_its_history(copy):
     assert [bool(plain.parse(blob)[1][0].stretch) for blob in (repeat, fresh)] == [False, True]
 
 
-def test_frozen_fed_pools_decrypt_and_a_copy_does_not_send(copy):
+def test_frozen_fed_pools_decrypt_and_a_copy_does_not_send(way, copy):
     for site in ("sender", "receiver"):
         with ese.KeyPool.open(copy / site) as pool:
             assert pool.fed and opens(copy, "fed.ese", pool)
             with pytest.raises(ese.PoolExhausted):
-                ese.encrypt(b"more", pool=pool)
+                way.encrypt(b"more", pool=pool)
 
 
 def test_the_frozen_manifest_earns_the_frozen_receipt(copy, tmp_path):

@@ -47,10 +47,10 @@ def public(tmp_path):
 
 
 @pytest.mark.parametrize("name", NOT_RANDOM)
-def test_what_is_not_random_costs_no_key(pool, public, name):
+def test_what_is_not_random_costs_no_key(way, pool, public, name):
     public.write_bytes(content := NOT_RANDOM[name]())
     with pytest.raises(ese.PublicFileError, match="not random"):
-        ese.encrypt(noise(len(content) * 998 // 1000, 9), pool=pool, public=public, no_pack=True, entropy=1)
+        way.encrypt(noise(len(content) * 998 // 1000, 9), pool=pool, public=public, no_pack=True, entropy=1)
     assert pool.status().spent_bytes == 0
 
 
@@ -64,27 +64,27 @@ def test_random_bytes_pass_in_any_pieces():
         assert RandomnessCheck().flaw(memoryview(start + X)) is None
 
 
-def test_a_short_file_or_the_input_costs_no_key(pool, public):
+def test_a_short_file_or_the_input_costs_no_key(way, pool, public):
     for data, cause in (noise(len(X) + 1), "too short"), (X[:5000], "the input itself"):
         with pytest.raises(ese.PublicFileError, match=cause):
-            ese.encrypt(data, pool=pool, public=public, entropy=0.9)
+            way.encrypt(data, pool=pool, public=public, entropy=0.9)
         with pytest.raises(ese.PublicFileError, match=cause):
             ese.estimate(io.BytesIO(data), public=public, entropy=0.9)
     assert pool.status().spent_bytes == 0
 
 
-def test_a_file_too_short_for_a_later_chunk_costs_no_key(pool, public, tmp_path):
+def test_a_file_too_short_for_a_later_chunk_costs_no_key(way, pool, public):
     chunk = len(X) + 1024
-    (tmp_path / "data").write_bytes(noise(chunk // 4) + bytes(chunk - chunk // 4) + noise(chunk))
+    data = noise(chunk // 4) + bytes(chunk - chunk // 4) + noise(chunk)
     with pytest.raises(ese.PublicFileError, match="too short"):
-        ese.encrypt_file(tmp_path / "data", io.BytesIO(), pool=pool, public=public, chunk=chunk, entropy=0.9)
+        way.encrypt(data, pool=pool, public=public, chunk=chunk, entropy=0.9)
     assert pool.status().spent_bytes == 0
 
 
-def test_a_pipe_is_refused(pool, tmp_path):
+def test_a_pipe_is_refused(way, pool, tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(ese.PublicFileError, match="regular file"):
-        ese.encrypt(b"data", pool=pool, public=tmp_path / "pipe")
+        way.encrypt(b"data", pool=pool, public=tmp_path / "pipe")
 
 
 def test_only_what_is_used_is_read_and_none_is_stored(pool, public):
@@ -98,33 +98,33 @@ def test_only_what_is_used_is_read_and_none_is_stored(pool, public):
         assert file.read() == GROWING
 
 
-def test_every_used_byte_counts_and_is_not_called_damage(pool, public):
+def test_every_used_byte_counts_and_is_not_called_damage(way, pool, public):
     blob = ese.encrypt(GROWING, pool=pool, public=public, **OPTIONS)
     used = sum(frame.public for frame in plain.parse(blob)[1])
     for at in [*range(0, used, 13), used - 1]:
         public.write_bytes(X[:at] + bytes([X[at] ^ 0x80]) + X[at + 1 : used])
         with pytest.raises(ese.PublicFileError, match="not the one used"):
-            ese.decrypt(blob, pool=pool, public=public)
+            way.decrypt(blob, pool=pool, public=public)
     public.write_bytes(X[: used - 1])
     with pytest.raises(ese.PublicFileError, match="too short"):
-        ese.decrypt(blob, pool=pool, public=public)
+        way.decrypt(blob, pool=pool, public=public)
     with pytest.raises(ese.PublicFileError, match="--public"):
-        ese.decrypt(blob, pool=pool)
+        way.decrypt(blob, pool=pool)
 
 
-def test_the_tags_cover_x_itself(pool, public, monkeypatch):
+def test_the_tags_cover_x_itself(way, pool, public, monkeypatch):
     monkeypatch.setattr(xxhash, "xxh3_128_digest", lambda data: bytes(16))
     blob = ese.encrypt(GROWING, pool=pool, public=public, **OPTIONS)
     public.write_bytes(X[:500] + X[501:])
     with pytest.raises(ese.DamagedFile, match="tags"):
-        ese.decrypt(blob, pool=pool, public=public)
+        way.decrypt(blob, pool=pool, public=public)
 
 
-def test_damage_is_not_blamed_on_the_public_file(pool, public):
+def test_damage_is_not_blamed_on_the_public_file(way, pool, public):
     blob = ese.encrypt(noise(48), pool=pool, public=public, no_pack=True, entropy=1)
     for at in range(len(blob)):
         with pytest.raises(ese.DamagedFile):
-            ese.decrypt(blob[:at] + bytes([blob[at] ^ 2]) + blob[at + 1 :], pool=pool, public=public)
+            way.decrypt(blob[:at] + bytes([blob[at] ^ 2]) + blob[at + 1 :], pool=pool, public=public)
 
 
 def test_a_file_that_is_replaced_meanwhile_leaves_no_container(pool, public, tmp_path):

@@ -4,8 +4,7 @@ import os
 from pathlib import Path
 
 from ese.container.layout import HEADER_BYTES, MAGIC, Header
-from ese.container.public import check_not_output
-from ese.errors import DamagedFile
+from ese.errors import DamagedFile, UsageError
 from ese.pool import Keys
 from ese.storage.files import NameTaken, file_errors, is_file, real_path
 from ese.storage.names import descriptor_named
@@ -21,7 +20,10 @@ def check_output(dst: PathOrStream, pool: Keys | None, public: StrPath | None, f
     real = real_path(place)
     if pool is not None:
         pool.check_output(place if is_path else real)
-    check_not_output(public, place if is_path else real)
+    # Replacing a public file would lose every file that was encrypted with it.
+    if public is not None and os.path.realpath(public) == real:
+        name = shown(place if is_path else real)
+        raise UsageError(f"{name} is both the public file and the output; name another output")
     if is_path and not force:
         check_not_foreign(place, pool)
 

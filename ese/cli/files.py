@@ -15,12 +15,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ese import Error, PoolError, UsageError
 from ese.cli.common import ERRORS, complain
-from ese.errors import Error, PoolError, UsageError
 from ese.storage.names import Descriptor, descriptor_named
 
 if TYPE_CHECKING:
-    from ese.cli.progress import Display
     from ese.storage.streams import PathOrStream
 
 STANDARD = "-"
@@ -66,17 +65,6 @@ def is_stream(output: str) -> bool:
 
 def input_for(file: str) -> PathOrStream:
     return _standard_stream(0, "r", "standard input") if is_standard_input(file) else file
-
-
-def watched_input(file: str, display: Display, whole: bool = True) -> io.FileIO:
-    """The input, open, with a bar that follows its reading."""
-    from ese.storage.streams import CountedFile
-
-    stream = CountedFile(file, display.progress, 0 if is_standard_input(file) else None)
-    stream.name = input_name(file)
-    size = os.fstat(stream.fileno()).st_size if whole else None
-    display.expect(lambda: size or None)
-    return stream
 
 
 def input_name(file: str) -> str:

@@ -1,25 +1,24 @@
 """From files and folders to jobs, no two of which write one file, and none of which writes an input."""
 
 import os
-import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
 import xxhash
 
-from ese.batch.results import FileResult, Skip
+from ese.batch.results import FileResult
 from ese.errors import Error, FileError, UsageError
-from ese.storage.files import explain, file_errors, is_draft, is_file, is_folder, real_path
+from ese.storage.files import Version, explain, file_errors, is_file, is_folder, real_path
 from ese.storage.names import check_not_url, descriptor_named, joined
 from ese.storage.streams import check_not_source
 from ese.text import StrPath, shown
-from ese.walking import SUFFIX, Entry, Paths, has_suffix, is_encrypted, listed, walk
+from ese.walking import SUFFIX, Found, Paths, Skip, has_suffix, is_encrypted, listed, walk
 
 
-class Job(NamedTuple):
+class FileJob(NamedTuple):
     file: str
-    status: os.stat_result  # of the file, before any of it was read
+    version: Version | None  # of the file, before any of it was read
     output: str | None
     real_file: str  # with all links resolved
     real_output: str | None
@@ -56,18 +55,17 @@ DECRYPTING = Naming(_unless_encrypted, decrypted_name)
 VERIFYING = Naming(_unless_encrypted, None)
 
 
-class Plan:
-    """Yields a job for each file, or the result of one that needs or allows none. `output` is -o."""
+class FileChooser:
+    """Yields a job for each file, or the result of one that needs or allows none."""
 
     def __init__(
         self,
         paths: Paths,
         naming: Naming,
-        pool: Path,
         recursive: bool,
         output_dir: StrPath | None = None,
-        output: str | None = None,
-        finished: Callable[[Job], Skip | None] | None = None,
+        output: StrPath | None = None,
+        finished: Callable[[FileJob], Skip | None] | None = None,
     ) -> None:
         self._paths = listed(paths)
         self._recursive = recursive
@@ -76,29 +74,30 @@ class Plan:
             raise UsageError("the output folder's name is empty; name one, or . for this folder")
         if output_dir is not None:
             check_not_url(output_dir)
-        self._output = output
+        if output is not None and (len(self._paths) != 1 or recursive or output_dir is not None):
+            raise UsageError("output names the output of one file; for more, give output_dir alone")
+        self._output = None if output is None else os.fspath(output)
         self._finished = finished
         self._needs_containers = naming is not ENCRYPTING
         # Beside their sources, containers are earlier outputs. A mirror without them would lose data.
         apart = all(real_path(self._mirror(path)) != real_path(path) for path in self._paths)
         self._naming = _MIRRORING if naming is ENCRYPTING and apart else naming
         self._named = set(map(real_path, self._paths))
-        self._left_out = {real_path(pool): Skip.POOL}
-        if output_dir is not None and (folder := real_path(output_dir)) not in self._named:
-            self._left_out.setdefault(folder, Skip.OUTPUT_FOLDER)
+        folder = None if output_dir is None else real_path(output_dir)
+        self._output_folder = None if folder in self._named else folder  # which the walk leaves out
         self._claimed: dict[int, int] = {}  # from each output to its input, as digests to save memory
 
-    def __iter__(self) -> Iterator[Job | FileResult]:
+    def __iter__(self) -> Iterator[FileJob | FileResult]:
         found = False
         for item in self._items():
-            found = found or isinstance(item, Job) or item.skipped in (None, Skip.FINISHED)
+            found = found or isinstance(item, FileJob) or item.skipped in (None, Skip.FINISHED)
             yield item
         if self._needs_containers and self._paths and not found:  # or an unmounted archive would verify
             names = ", ".join(map(shown, self._paths[:3])) + ", ..." * (len(self._paths) > 3)
             error = FileError(f"there is no file named *{SUFFIX} in {names}; check the path")
             yield FileResult(self._paths[0], error=error)
 
-    def _items(self) -> Iterator[Job | FileResult]:
+    def _items(self) -> Iterator[FileJob | FileResult]:
         for path in self._paths:
             if self._recursive and is_folder(path):
                 yield from self._folder(path)
@@ -106,7 +105,7 @@ class Plan:
                 yield _or_failure(path, self._output, self._named_file, path)
 
     def input_bytes(self) -> int:
-        return sum(job.status.st_size for job in self if isinstance(job, Job))
+        return sum(job.version.size for job in self if isinstance(job, FileJob) and job.version)
 
     def _mirror(self, path: str) -> str:
         """Where a named file or folder stands among the outputs."""
@@ -117,12 +116,12 @@ class Plan:
         with file_errors(path, "find"):
             return joined(self._output_dir, Path(os.path.normpath(Path(path).absolute())).name)
 
-    def _named_file(self, file: str) -> Job | FileResult:
-        status = file_status(file)
+    def _named_file(self, file: str) -> FileJob | FileResult:
+        version = _version(file)
         if (output := self._output) is not None:
-            check_not_source(output, status)
+            check_not_source(output, version)
         # A pattern that is typed again also matches the outputs of the first run.
-        elif self._finished and stat.S_ISREG(status.st_mode) and (skip := self._naming.objection(file)):
+        elif self._finished and version and (skip := self._naming.objection(file)):
             return FileResult(file, skipped=skip)
         elif self._naming.output_of:
             output = self._naming.output_of(file)
@@ -130,42 +129,34 @@ class Plan:
                 output = joined(self._output_dir, Path(output).name)
             if descriptor_named(output):
                 raise UsageError(f"{shown(output)} stands for an open descriptor; to write there, use -o")
-        job = Job(file, status, output, real_path(file), output and real_path(output))
+        job = FileJob(file, version, output, real_path(file), output and real_path(output))
         return _or_failure(file, output, self._claim, job)
 
-    def _folder(self, top: str) -> Iterator[Job | FileResult]:
+    def _folder(self, top: str) -> Iterator[FileJob | FileResult]:
         real_top, mirror = real_path(top), self._mirror(top)
-        if self._left_out.get(real_top) == Skip.POOL:
-            yield FileResult(top, skipped=Skip.POOL)
-            return
         real_mirror = real_path(mirror)
 
-        def within(folder: str, entry: Entry) -> str:
-            return folder.rstrip(os.sep) + os.sep + entry.path[len(top) :].lstrip(os.sep)
+        def within(folder: str, path: str) -> str:
+            return folder.rstrip(os.sep) + os.sep + path[len(top) :].lstrip(os.sep)
 
-        def job_for(entry: Entry) -> Job | FileResult:
-            file, real_file = entry.path, within(real_top, entry)
-            if (
-                skip := self._left_out.get(real_file)
-                or _kind_objection(entry)
-                or self._naming.objection(file)
-            ):
+        def job_for(found: Found) -> FileJob | FileResult:
+            file = found.path
+            if skip := found.skip or self._naming.objection(file):
                 return FileResult(file, skipped=skip)
             output = real_output = None
             if output_of := self._naming.output_of:
-                output, real_output = output_of(within(mirror, entry)), output_of(within(real_mirror, entry))
+                output, real_output = output_of(within(mirror, file)), output_of(within(real_mirror, file))
                 _check_plain(output, real_output)
-            return _or_failure(
-                file, output, self._claim, Job(file, entry.stat(), output, real_file, real_output)
-            )
+            job = FileJob(file, _version(file), output, within(real_top, file), real_output)
+            return _or_failure(file, output, self._claim, job)
 
-        for entry in walk(top, enter=lambda folder: within(real_top, folder) not in self._left_out):
-            if isinstance(entry, OSError):
-                yield _unreadable(entry.filename, entry)
+        for found in walk(top, is_output=lambda folder: within(real_top, folder) == self._output_folder):
+            if isinstance(found, OSError):
+                yield _unreadable(found.filename, found)
             else:
-                yield _or_failure(entry.path, None, job_for, entry)
+                yield _or_failure(found.path, None, job_for, found)
 
-    def _claim(self, job: Job) -> Job | FileResult:
+    def _claim(self, job: FileJob) -> FileJob | FileResult:
         if job.output is None or job.real_output is None:
             return job
         source, target = _digest(job.real_file), _digest(job.real_output)
@@ -186,7 +177,7 @@ class Plan:
         self._claimed[target] = source
         return FileResult(job.file, job.output, skipped=finished) if finished else job
 
-    def _check_not_input(self, job: Job) -> None:
+    def _check_not_input(self, job: FileJob) -> None:
         if self._output is None and self._is_input(str(job.real_output)):
             raise UsageError(
                 f"{shown(str(job.output))} is both an input and the output of {shown(job.file)}; "
@@ -199,24 +190,16 @@ class Plan:
         if not is_file(real) or self._naming.objection(real):
             return False
         for place in map(str, (real, *PurePath(real).parents)):
-            if place in self._named or place in self._left_out:
+            if place in self._named or place == self._output_folder:
                 return place in self._named
         return False
 
 
-def file_status(file: str) -> os.stat_result:
-    status = Path(file).stat()
-    if stat.S_ISDIR(status.st_mode):
+def _version(file: str) -> Version | None:
+    version = Version.of(Path(file).stat())
+    if version is None and is_folder(file):
         raise FileError(f"{shown(file)} is a folder; use -r for the files in it")
-    return status
-
-
-def _kind_objection(entry: Entry) -> Skip | None:
-    if entry.is_symlink():
-        return Skip.LINK
-    if not entry.is_file():
-        return Skip.SPECIAL
-    return Skip.DRAFT if is_draft(entry.name) else None
+    return version
 
 
 def _check_plain(output: str, real_output: str) -> None:
@@ -239,8 +222,8 @@ def _unreadable(file: str, error: OSError, output: str | None = None) -> FileRes
 
 
 def _or_failure(
-    file: str, output: str | None, job_for: Callable[..., Job | FileResult], argument: object
-) -> Job | FileResult:
+    file: str, output: str | None, job_for: Callable[..., FileJob | FileResult], argument: object
+) -> FileJob | FileResult:
     try:
         return job_for(argument)
     except OSError as error:
