@@ -7,6 +7,7 @@ import ese
 import plain_container as plain
 from ese.keyranges import KeyRange
 from ese.pool import keys_of
+from ese.pool.keys import KeyReader
 from samples import bases, fastq, noise
 
 
@@ -159,14 +160,14 @@ def test_a_claimed_length_allocates_nothing(way, pool, monkeypatch):
 @pytest.mark.parametrize("no_pack", [False, True])
 def test_a_flipped_key_bit_is_an_error_and_never_garbage(way, pool, monkeypatch, position, no_pack):
     blob = ese.encrypt(bases(900), pool=pool, no_pack=no_pack, credit_general=True)
-    read = keys_of(pool).read
+    read = KeyReader.read
 
-    def read_with_a_fault(ranges):
-        key = read(ranges)
+    def read_with_a_fault(reader, ranges):
+        key = read(reader, ranges)
         if len(key) != 32:
             key[position] ^= 1
         return key
 
-    monkeypatch.setattr(keys_of(pool), "read", read_with_a_fault)
+    monkeypatch.setattr(KeyReader, "read", read_with_a_fault)
     with pytest.raises(ese.DamagedFile, match="corrupt"):
         way.decrypt(blob, pool=pool)
