@@ -6,6 +6,7 @@ import io
 import os
 from typing import TYPE_CHECKING, Literal, Unpack, overload
 
+from ese.container.public import VettedPublicFile
 from ese.container.reader import ContainerReader
 from ese.errors import UsageError
 from ese.options import Keywords, Progress, check_options, check_reading
@@ -82,6 +83,8 @@ def check_encryption(
     check_names(src, dst)
     if isinstance(src, str | os.PathLike):
         check_readable(src)
+    if src is not None and checked.public is not None:
+        VettedPublicFile(checked.public)
     if dst is not None:
         check_not_source(dst, None if src is None else version_of(src))
         check_output(dst, None, checked.public, force)

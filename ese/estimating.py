@@ -1,4 +1,4 @@
-"""The way in without key: what files would spend, and profiles fitted to them."""
+"""What files would spend, and profiles fitted to them."""
 
 import os
 from collections import defaultdict
@@ -73,7 +73,7 @@ class Calibration:
 
         with open_source(src) as source:
             outline_chunks(source, self._options, count)
-        # A copy would narrow the spread, and vouch for its twin when that is left out.
+        # A copy would narrow the spread, and make the leave-one-out check look too good.
         if not sizes or tuple(content) in self._contents:
             self.unused_files += 1
             return

@@ -45,16 +45,19 @@ class Found(NamedTuple):
     skip: Skip | None  # None for a regular file that is the user's
 
 
-def walk(top: str, is_output: Callable[[str], bool] = lambda folder: False) -> Iterator[Found | OSError]:
+def walk(
+    top: str, skip_pools: bool, is_output: Callable[[str], bool] = lambda folder: False
+) -> Iterator[Found | OSError]:
     """What a folder holds at any depth, by name and files first. No link is followed.
 
-    What cannot be listed or looked at gives its error, and the walk goes on.
+    A search for plaintext skips pools, whose key must stay out of archives. One for containers must miss
+    none, wherever it lies. What cannot be listed or looked at gives its error, and the walk goes on.
     """
     waiting = [top]
     while waiting:
         folder, folders = waiting.pop(), []
         try:
-            if looks_like_pool(folder):
+            if skip_pools and looks_like_pool(folder):
                 yield Found(folder, Skip.POOL)
                 continue
             with os.scandir(folder) as listing:
@@ -65,7 +68,7 @@ def walk(top: str, is_output: Callable[[str], bool] = lambda folder: False) -> I
         for entry in entries:
             try:
                 if not entry.is_dir(follow_symlinks=False):
-                    yield Found(entry.path, _objection(entry))
+                    yield Found(entry.path, _skip_reason(entry))
                 elif is_output(entry.path):
                     yield Found(entry.path, Skip.OUTPUT_FOLDER)
                 else:
@@ -75,7 +78,7 @@ def walk(top: str, is_output: Callable[[str], bool] = lambda folder: False) -> I
         waiting += reversed(folders)
 
 
-def _objection(entry: os.DirEntry[str]) -> Skip | None:
+def _skip_reason(entry: os.DirEntry[str]) -> Skip | None:
     if entry.is_symlink():
         return Skip.LINK
     if not entry.is_file():
@@ -83,8 +86,8 @@ def _objection(entry: os.DirEntry[str]) -> Skip | None:
     return Skip.DRAFT if is_draft(entry.name) else None
 
 
-def walk_or_raise(top: str) -> Iterator[Found]:
-    for found in walk(top):
+def walk_or_raise(top: str, skip_pools: bool) -> Iterator[Found]:
+    for found in walk(top, skip_pools):
         if isinstance(found, OSError):
             with file_errors(found.filename, "read"):
                 raise found
@@ -96,7 +99,7 @@ def files_in(path: StrPath) -> list[str]:
     [path] = listed(path)
     if not is_folder(path):
         return [path]
-    return [file for file, skip in walk_or_raise(path) if not (skip or is_encrypted(file))]
+    return [file for file, skip in walk_or_raise(path, skip_pools=True) if not (skip or is_encrypted(file))]
 
 
 def has_suffix(file: str) -> bool:

@@ -49,9 +49,14 @@ class Fingerprints(NamedTuple):
 def fingerprint(material: bytes | memoryview, lines: bool) -> Fingerprints:
     view = memoryview(material)
     most = max(_LEAST_FINGERPRINTS, len(view) // _BYTES_PER_FINGERPRINT)
-    found = [_estimation.find_marks(view, most, by_line) for by_line in ([False, True] if lines else [False])]
+    found = [
+        _estimation.find_fingerprints(view, most, by_line)
+        for by_line in ([False, True] if lines else [False])
+    ]
     cuts = sorted({0, len(view), *(end for _, places in found for end, _, _ in places)})
-    weights = (min(_estimation.weigh(view[start:end]), 8 * (end - start)) for start, end in pairwise(cuts))
+    weights = (
+        min(_estimation.order0_bits(view[start:end]), 8 * (end - start)) for start, end in pairwise(cuts)
+    )
     before = dict(zip(cuts, accumulate(weights, initial=0), strict=True))
     samples = [Sample(level, [Fingerprint(before[end], *rest) for end, *rest in at]) for level, at in found]
     return Fingerprints(xxhash.xxh3_64_intdigest(view), before[len(view)], samples)

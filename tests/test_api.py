@@ -121,6 +121,20 @@ def test_bad_options_spend_nothing(pool, options):
     assert pool.status().leases == 0
 
 
+def test_a_check_needs_no_pool_and_leaves_no_trace(tmp_path, private_home):
+    (data := tmp_path / "data").write_bytes(b"text")
+    ese.check_encryption(data, tmp_path / "new")
+    for dst, options, cause in [
+        (data, {"force": True}, "both the input and the output"),
+        (tmp_path / "no" / "folder", {}, "cannot write"),
+        (None, {"chunk": 1}, "chunk must be"),
+        (None, {"public": data}, "too short"),
+    ]:
+        with pytest.raises(ese.Error, match=cause):
+            ese.check_encryption(data, dst, **options)
+    assert [*tmp_path.iterdir(), *private_home.iterdir()] == [data]
+
+
 def test_an_existing_output_is_kept_and_spends_nothing(pool, tmp_path):
     source, output, link = tmp_path / "source", tmp_path / "output", tmp_path / "link"
     source.write_bytes(b"new")

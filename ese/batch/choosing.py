@@ -27,7 +27,7 @@ class FileJob(NamedTuple):
 class Naming(NamedTuple):
     """Which of a folder's files a command passes over, and what it calls their outputs."""
 
-    objection: Callable[[str], Skip | None]
+    skip_reason: Callable[[str], Skip | None]
     output_of: Callable[[str], str] | None
 
 
@@ -121,7 +121,7 @@ class FileChooser:
         if (output := self._output) is not None:
             check_not_source(output, version)
         # A pattern that is typed again also matches the outputs of the first run.
-        elif self._finished and version and (skip := self._naming.objection(file)):
+        elif self._finished and version and (skip := self._naming.skip_reason(file)):
             return FileResult(file, skipped=skip)
         elif self._naming.output_of:
             output = self._naming.output_of(file)
@@ -139,9 +139,12 @@ class FileChooser:
         def within(folder: str, path: str) -> str:
             return folder.rstrip(os.sep) + os.sep + path[len(top) :].lstrip(os.sep)
 
+        def is_output(folder: str) -> bool:
+            return within(real_top, folder) == self._output_folder
+
         def job_for(found: Found) -> FileJob | FileResult:
             file = found.path
-            if skip := found.skip or self._naming.objection(file):
+            if skip := found.skip or self._naming.skip_reason(file):
                 return FileResult(file, skipped=skip)
             output = real_output = None
             if output_of := self._naming.output_of:
@@ -150,7 +153,7 @@ class FileChooser:
             job = FileJob(file, _version(file), output, within(real_top, file), real_output)
             return _or_failure(file, output, self._claim, job)
 
-        for found in walk(top, is_output=lambda folder: within(real_top, folder) == self._output_folder):
+        for found in walk(top, skip_pools=not self._needs_containers, is_output=is_output):
             if isinstance(found, OSError):
                 yield _unreadable(found.filename, found)
             else:
@@ -187,7 +190,7 @@ class FileChooser:
     def _is_input(self, real: str) -> bool:
         if real in self._named and not self._finished:
             return True
-        if not is_file(real) or self._naming.objection(real):
+        if not is_file(real) or self._naming.skip_reason(real):
             return False
         for place in map(str, (real, *PurePath(real).parents)):
             if place in self._named or place == self._output_folder:

@@ -101,8 +101,8 @@ class Batch:
             elif self.output is not None:  # in this thread, where a signal unwinds it at once
                 yield from run(jobs, do, lambda job: None)
             else:
-                weigh = _size if encrypting else _unpacked_size
-                yield from run(jobs, do, weigh, min(options.threads or SIDE_BY_SIDE, SIDE_BY_SIDE))
+                bytes_held = _size if encrypting else _unpacked_size
+                yield from run(jobs, do, bytes_held, min(options.threads or SIDE_BY_SIDE, SIDE_BY_SIDE))
 
     def _runner(self, pool: Keys) -> Runner:
         if self.executor is None:

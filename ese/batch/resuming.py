@@ -32,12 +32,14 @@ class _Record(NamedTuple):
     """What the pool keeps of a finished output."""
 
     origin: bytes  # a digest of the input's path, size and mtime, and of the container's id
-    touches: bytes  # one of what no writer can put back: both files' inodes and ctimes
+    inode_digest: bytes  # of what no writer can put back: both files' inodes and ctimes
     file_id: bytes  # empty if release 0.1 made the record
     key: tuple[KeyRange, ...] = ()  # the container's, if its leases are of format 1 and so have no file id
 
     def encode(self) -> bytes:
-        return self.origin + self.touches + self.file_id + b"".join(_RANGE.pack(*span) for span in self.key)
+        return (
+            self.origin + self.inode_digest + self.file_id + b"".join(_RANGE.pack(*span) for span in self.key)
+        )
 
     @classmethod
     def decode(cls, data: bytes) -> Self:
@@ -68,7 +70,7 @@ class FinishedOutputs:
         """None if the job is to be done. Raises if that would replace a file, unless forced."""
         if job.output is None:
             return None
-        note = self._pool.recall(_name(job))
+        note = self._pool.note(_name(job))
         record = _Record.decode(note) if note else None
         if is_file(job.output):
             return self._judge_present(job, job.output, record)
@@ -117,7 +119,7 @@ class FinishedOutputs:
             return False
         # A decrypted file needs no key any more, and a receiver may well have burned it.
         key = self._stored_key(output) if self._encrypting else []
-        if now.touches != record.touches:
+        if now.inode_digest != record.inode_digest:
             try:
                 self._compare(*self._container_and_plain(job.file, output))
             except _Different:
@@ -160,7 +162,7 @@ class FinishedOutputs:
 
     def _save(self, job: FileJob, record: _Record) -> None:
         try:
-            self._pool.remember(_name(job), record.encode())
+            self._pool.keep_note(_name(job), record.encode())
         except PoolError:
             if self._encrypting:  # a read-only pool still decrypts
                 raise
@@ -173,8 +175,8 @@ class FinishedOutputs:
             raise FileError(f"{shown(output)} or its input is no longer a regular file; try again")
         with open_source(self._container_and_plain(job.file, output)[0]) as source:
             file_id = ContainerReader(source, Buffers()).header.file_id
-        touches = _digest(read.inode, read.touched, made.inode, made.touched, made.size)
-        return _Record(_origin(job, file_id), touches, file_id)
+        inode_digest = _digest(read.inode, read.touched, made.inode, made.touched, made.size)
+        return _Record(_origin(job, file_id), inode_digest, file_id)
 
 
 def _name(job: FileJob) -> bytes:

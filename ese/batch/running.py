@@ -13,7 +13,7 @@ from ese.batch.results import FileResult
 from ese.errors import DamagedKey, Error, PoolError, PoolExhausted
 from ese.report import Report
 from ese.system.memory import check_room_for_threads
-from ese.system.threads import Crew
+from ese.system.threads import ThreadGroup
 from ese.text import shown
 
 SIDE_BY_SIDE = 8  # whatever the cores: small files mostly wait for syncs, and share them
@@ -28,14 +28,14 @@ Results = Generator[FileResult, None, None]
 def run(
     jobs: Iterable[FileJob | FileResult],
     work: Callable[[FileJob], Report],
-    weigh: Callable[[FileJob], int | None],
+    bytes_held: Callable[[FileJob], int | None],
     workers: int = SIDE_BY_SIDE,
 ) -> Results:
-    """Results in the order of `jobs`. `weigh` gives the bytes that a job holds, or None if it runs alone.
+    """Results in the order of `jobs`. `bytes_held` gives None for a job that runs alone.
 
     A pool that fails or runs dry would fail the other files too, so none is begun after that.
     """
-    crew, halted = Crew(), threading.Event()
+    group, halted = ThreadGroup(), threading.Event()
     queued: deque[tuple[Future[FileResult | None], int]] = deque()
 
     def attempt(job: FileJob) -> FileResult | None:
@@ -67,7 +67,7 @@ def run(
     def held() -> int:
         return sum(weight for _, weight in queued)
 
-    threads = ThreadPoolExecutor(workers, "ese", initializer=crew.join)
+    threads = ThreadPoolExecutor(workers, "ese", initializer=group.join)
     try:
         for job in jobs:
             if isinstance(job, FileResult):
@@ -78,7 +78,7 @@ def run(
                 if stops_the_run(job.error):
                     halted.set()
                 yield from settle(0)
-            elif (weight := weigh(job)) is None or weight > SIDE_BY_SIDE_BYTES // 2:
+            elif (weight := bytes_held(job)) is None or weight > SIDE_BY_SIDE_BYTES // 2:
                 yield from settle(None)
                 yield from filter(None, [attempt(job)])
             else:
@@ -90,7 +90,7 @@ def run(
         yield from settle(None)
     finally:
         halted.set()
-        crew.stop()
+        group.stop()
         wait([future for future, _ in queued], _STOP_SECONDS)  # to remove a draft, or record an output
         threads.shutdown(wait=False)
 

@@ -63,11 +63,10 @@ def encrypt(request: Request, /, **keywords: Any) -> None:
 
     # Errors come before the default pool is made, so that a mistyped command makes none.
     first_use = request.directory is None and not ese.KeyPool.default_path().exists()
-    if first_use:
-        checked = keywords.copy()
-        if checked["profile"] and Path(checked["profile"]).is_fifo():  # which can be read only once
-            del checked["profile"]
-        ese.check_encryption(**checked)
+    checked = keywords.copy()
+    if checked["profile"] and Path(checked["profile"]).is_fifo():  # which can be read only once
+        del checked["profile"]
+    ese.check_encryption(**checked)
     if not request.has_stream:
         request.check_any_usable()
     if request.has_stream or request.output is not None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ese.cluster.decrypting import open_frames
-from ese.cluster.encrypting import SpreadEncryptor
+from ese.cluster.encrypting import ClusterEncryptor
 from ese.cluster.storage import SharedFile, Workspace
 from ese.cluster.tasks import Decryption, Encryption
 from ese.cluster.workers import Workers
@@ -39,7 +39,7 @@ class Cluster(Runner):
             self._workers.sharing(1 if job.needs_order() else job.chunks),
             Workspace.inside(self._pool.path) as workspace,
         ):
-            SpreadEncryptor(job, workspace, self._workers, self._pool, writer).run(source, options)
+            ClusterEncryptor(job, workspace, self._workers, self._pool, writer).run(source, options)
 
     def _read_frames(self, source: Source, sink: Sink | None, options: ReadOptions, report: Report) -> None:
         if sink and not Path(sink.draft).is_file():

@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from functools import partial
 
 from ese.cluster.tasks import Decryption, Placed
-from ese.cluster.workers import Reply, Workers
+from ese.cluster.workers import TaskResult, Workers
 from ese.container.layout import HEADER_BYTES, Head
 from ese.container.reader import ContainerReader, located
 from ese.errors import DamagedFile, KeyNotFound
@@ -16,7 +16,7 @@ from ese.pool import Keys
 
 def open_frames(job: Decryption, reader: ContainerReader, workers: Workers, pool: Keys) -> Iterator[Head]:
     """Yields each head once its frame has passed every check."""
-    running: deque[tuple[Head, Future[Reply[None]]]] = deque()
+    running: deque[tuple[Head, Future[TaskResult[None]]]] = deque()
 
     def finish(leaving: int) -> Iterator[Head]:
         while len(running) > leaving:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ese.cluster.storage import Workspace, read_at
 from ese.cluster.tasks import Encryption
-from ese.cluster.workers import Reply, Workers
+from ese.cluster.workers import TaskResult, Workers
 from ese.container.chain import Chain
 from ese.container.layout import Head
 from ese.errors import Error
@@ -33,10 +33,10 @@ class _Attempt(NamedTuple):
     outline: Outline
     credit: Credit
     head: Head
-    future: Future[Reply[bool]]
+    future: Future[TaskResult[bool]]
 
 
-class SpreadEncryptor:
+class ClusterEncryptor:
     def __init__(
         self, job: Encryption, workspace: Workspace, workers: Workers, pool: Keys, writer: ContainerWriter
     ) -> None:
@@ -73,7 +73,7 @@ class SpreadEncryptor:
     def _surveys(self) -> Iterator[str]:
         job = self._job
         step = job.chunks if job.needs_order() else 1
-        ahead: deque[Future[Reply[list[str]]]] = deque()
+        ahead: deque[Future[TaskResult[list[str]]]] = deque()
         for number in range(0, job.chunks, step):
             ahead.append(
                 self._workers.submit(partial(job.survey, self._workspace, range(number, number + step)))
@@ -121,7 +121,7 @@ class SpreadEncryptor:
 
     def _again(self, lost: _Attempt) -> _Attempt:
         credit = lost.credit
-        unseen = self._workspace.call_off(lost.head.nonce)
+        unseen = self._workspace.cancel(lost.head.nonce)
         # Two public-string pads over one X differ by X·(k + k′), which tells nothing of the data.
         # The sum of two small-bias pads gives both away, so the second must be a one-time pad.
         if not unseen and self._leaser.header.scheme == SMALL_BIAS:

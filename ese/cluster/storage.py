@@ -99,7 +99,7 @@ class Workspace(NamedTuple):
         with file_errors(self.path, "read"):
             return self.frame(nonce).with_suffix(".done").exists()
 
-    def call_off(self, nonce: bytes) -> bool:
+    def cancel(self, nonce: bytes) -> bool:
         """True if no byte of this frame has left its worker. Then none ever will."""
         return self._create(self.frame(nonce), [])
 

@@ -18,22 +18,22 @@ _TASKS_A_WORKER = 2  # one that runs, and one that waits
 _Result = TypeVar("_Result")
 
 
-class Reply(NamedTuple, Generic[_Result]):
+class TaskResult(NamedTuple, Generic[_Result]):
     worker: str
     result: _Result | None = None
     failure: tuple[type[Error], str] | None = None
 
 
-def _run(task: Callable[[], _Result], unique: bytes) -> Reply[_Result]:
+def _run(task: Callable[[], _Result], unique: bytes) -> TaskResult[_Result]:
     """`unique` keeps an executor from answering with the result of an equal, earlier task."""
     worker = f"{socket.gethostname()}/{os.getpid()}/{threading.get_ident()}"
     try:
-        return Reply(worker, task())
+        return TaskResult(worker, task())
     except Error as error:
-        return Reply(worker, failure=(type(error), str(error)))
+        return TaskResult(worker, failure=(type(error), str(error)))
     except Exception as error:
         cause = f"a worker failed with {type(error).__name__}; run this file without a cluster to see why"
-        return Reply(worker, failure=(Error, cause))
+        return TaskResult(worker, failure=(Error, cause))
 
 
 @contextmanager
@@ -81,12 +81,12 @@ class Workers:
                 self._files.remove(tasks)
                 self._room.notify()
 
-    def submit(self, task: Callable[[], _Result], near: str | None = None) -> Future[Reply[_Result]]:
+    def submit(self, task: Callable[[], _Result], near: str | None = None) -> Future[TaskResult[_Result]]:
         with _executor_errors():
-            submit: Callable[..., Future[Reply[_Result]]] = self._executor.submit
+            submit: Callable[..., Future[TaskResult[_Result]]] = self._executor.submit
             return submit(_run, task, os.urandom(16), **placement(self._executor, near))
 
-    def result(self, future: Future[Reply[_Result]]) -> _Result:
+    def result(self, future: Future[TaskResult[_Result]]) -> _Result:
         check_stopped()
         while not (future.done() or wait([future], _POLL_SECONDS).done):
             check_stopped()

@@ -12,7 +12,7 @@ from ese.schemes import apply_pad
 from ese.system.wiping import wiped
 
 
-class KeyReader(Protocol):
+class FrameKeys(Protocol):
     """Gives the key bytes that a frame names, each time in a new buffer that is wiped after use."""
 
     def read(self, ranges: Iterable[KeyRange]) -> bytearray: ...
@@ -47,7 +47,7 @@ def build_frame(
     head: Head,
     content: Content,
     public: memoryview,
-    key_reader: KeyReader,
+    key_reader: FrameKeys,
     threads: int | None,
 ) -> Frame:
     """Turn the content's buffer into a frame's body. `public` is X from its start, as long as the field."""
@@ -60,7 +60,7 @@ def build_frame(
     return Frame(head, added, label, body, tags)
 
 
-def unseal_frame(header: Header, frame: Frame, key_reader: KeyReader) -> None:
+def unseal_frame(header: Header, frame: Frame, key_reader: FrameKeys) -> None:
     """Check both tags, and unseal the label and the body in place."""
     head, added, label, body, tags = frame
     with _keys(header, head, key_reader) as keys:
@@ -68,7 +68,7 @@ def unseal_frame(header: Header, frame: Frame, key_reader: KeyReader) -> None:
 
 
 def unpad_frame(
-    header: Header, frame: Frame, public: memoryview, key_reader: KeyReader, threads: int | None
+    header: Header, frame: Frame, public: memoryview, key_reader: FrameKeys, threads: int | None
 ) -> Content:
     """Turn an unsealed frame's body back into the content."""
     head, _, label, body, _ = frame
@@ -82,7 +82,7 @@ def _pad(
     label: memoryview,
     body: memoryview,
     public: memoryview,
-    key_reader: KeyReader,
+    key_reader: FrameKeys,
     threads: int | None,
 ) -> None:
     with wiped(memoryview(key_reader.read(head.pad_key))) as key:
@@ -92,7 +92,7 @@ def _pad(
 
 
 @contextmanager
-def _keys(header: Header, head: Head, key_reader: KeyReader) -> Iterator[SealingKeys]:
+def _keys(header: Header, head: Head, key_reader: FrameKeys) -> Iterator[SealingKeys]:
     with (
         wiped(key_reader.read_slot(header.seal_key)) as seal_key,
         wiped(key_reader.read_tag_key(head.tag_key)) as tag,

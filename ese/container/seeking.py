@@ -15,7 +15,7 @@ from ese.storage.streams import Source
 _MOST_STEPS_FORWARD = 8
 
 
-class Place(NamedTuple):
+class FramePlace(NamedTuple):
     offset: int
     head: Head
 
@@ -36,7 +36,7 @@ class FrameFinder:
         with located(source.name):
             self.last = self._latest = self._find_last()
 
-    def find(self, number: int) -> Place:
+    def find(self, number: int) -> FramePlace:
         """Reads one head for the next frame, and of the order of log²(frames) at worst."""
         with located(self._source.name, number):
             place = self._start_for(number)
@@ -51,7 +51,7 @@ class FrameFinder:
         self._latest = place
         return place
 
-    def carriers(self, place: Place, start: int, stop: int) -> list[Place]:
+    def carriers(self, place: FramePlace, start: int, stop: int) -> list[FramePlace]:
         """The earlier frames that add bytes `start` to `stop` of X, in order."""
         found = []
         with located(self._source.name, place.number):
@@ -64,12 +64,12 @@ class FrameFinder:
                     found.append(place)
         return found[::-1]
 
-    def read(self, place: Place) -> Frame:
+    def read(self, place: FramePlace) -> Frame:
         with located(self._source.name, place.number):
             self._source.seek(place.offset + place.head.head_bytes)
             return self._reader.read_rest(place.head)
 
-    def _start_for(self, number: int) -> Place:
+    def _start_for(self, number: int) -> FramePlace:
         if number == self.last.number:
             return self.last
         if 0 <= number - self._latest.number <= _MOST_STEPS_FORWARD:
@@ -78,7 +78,7 @@ class FrameFinder:
             return self._numbered(self._at(HEADER_BYTES), 0)
         return self.last
 
-    def _find_last(self) -> Place:
+    def _find_last(self) -> FramePlace:
         try:
             last = self._ending_at(self._size)
         except DamagedFile:
@@ -92,27 +92,27 @@ class FrameFinder:
             place = self._before(place)
         return last
 
-    def _before(self, place: Place) -> Place:
+    def _before(self, place: FramePlace) -> FramePlace:
         before = self._numbered(self._ending_at(place.offset), place.number - 1)
         if place.number % 2 and place.head.links.skip_offset != before.offset:
             raise damaged(OUT_OF_ORDER)
         return before
 
-    def _ending_at(self, end: int) -> Place:
+    def _ending_at(self, end: int) -> FramePlace:
         self._source.seek(end - FRAME_LENGTH.size)
         place = self._at(end - self._reader.read_length())
         if place.end != end:
             raise damaged(OUT_OF_ORDER)
         return place
 
-    def _at(self, offset: int) -> Place:
+    def _at(self, offset: int) -> FramePlace:
         if not HEADER_BYTES <= offset < self._size:
             raise damaged(OUT_OF_ORDER)
         self._source.seek(offset)
-        return Place(offset, self._reader.read_head())
+        return FramePlace(offset, self._reader.read_head())
 
     @staticmethod
-    def _numbered(place: Place, number: int) -> Place:
+    def _numbered(place: FramePlace, number: int) -> FramePlace:
         if place.number != number or (number == 0) != (place.offset == HEADER_BYTES):
             raise damaged(OUT_OF_ORDER)
         return place

@@ -11,11 +11,11 @@ from pathlib import Path
 
 from ese.custody.verifying import VerifiedFile, containers, ranges_of, verified
 from ese.errors import PoolError, UsageError
-from ese.pipeline.outputs import check_output
+from ese.pipeline.outputs import open_output
 from ese.pipeline.pools import PoolOrPath, using_pool
 from ese.pool import KeyPool, keys_of
 from ese.pool.store.ledger import ExportedFile, real_name
-from ese.storage.streams import PathOrStream, check_names, open_sink
+from ese.storage.streams import PathOrStream, check_names
 from ese.text import StrPath, shown
 from ese.walking import Paths
 
@@ -57,8 +57,7 @@ def export_key(
     with using_pool(pool) as pool:
         if isinstance(dst, str | os.PathLike):
             _check_not_a_container(dst, paths)
-        check_output(dst, keys_of(pool), public, force)
-        with open_sink(dst, force=force) as sink:
+        with open_output(dst, keys_of(pool), public, force) as sink:
             destination = real_name(sink.path)
             files = verified(paths, pool, public)
             _log(pool, destination, files)

@@ -42,7 +42,9 @@ def containers(paths: Paths) -> list[StrPath]:
             found.append(path)
             continue
         inside = [
-            file for file, skip in walk_or_raise(path) if skip in (None, Skip.LINK) and _is_container(file)
+            file
+            for file, skip in walk_or_raise(path, skip_pools=False)
+            if skip in (None, Skip.LINK) and _is_container(file)
         ]
         if not inside:
             raise UsageError(f"there are no encrypted files in {shown(path)}; name another folder")

@@ -1,8 +1,8 @@
-"""The way out: read → check both tags → unseal → unpad → unpack → check the checksum → write."""
+"""Decryption: read → check both tags → unseal → unpad → unpack → check the checksum → write."""
 
 from collections.abc import Callable, Generator, Iterable
 
-from ese.container.frames import Content, Frame, KeyReader, unpad_frame, unseal_frame
+from ese.container.frames import Content, Frame, FrameKeys, unpad_frame, unseal_frame
 from ese.container.layout import HEADER_BYTES, Head, Header
 from ese.container.public import PublicFile, PublicString
 from ese.container.reader import ContainerReader, located
@@ -28,12 +28,12 @@ class FrameOpener:
             outside = header.public_digest is not None
             self.public = PublicFile.named_in(header, options.public) if outside else PublicString()
 
-    def unseal(self, frame: Frame, key: KeyReader) -> None:
+    def unseal(self, frame: Frame, key: FrameKeys) -> None:
         head = frame.head
         with located(self._name, head.links.number):
             unseal_frame(self._header, frame._replace(public=self.public.part_for(head, frame.public)), key)
 
-    def unpad(self, frame: Frame, key: KeyReader) -> Content:
+    def unpad(self, frame: Frame, key: FrameKeys) -> Content:
         with located(self._name, frame.head.links.number):
             public = self.public.prefix(public_bytes(self._header.scheme, frame.head.field))
             return unpad_frame(self._header, frame, public, key, self._threads)

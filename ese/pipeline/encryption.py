@@ -1,4 +1,4 @@
-"""The way in: read → pack → estimate → lease → pad → seal → tag → write."""
+"""Encryption: read → pack → estimate → lease → pad → seal → tag → write."""
 
 from collections import deque
 from collections.abc import Iterable

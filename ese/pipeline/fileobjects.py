@@ -15,11 +15,11 @@ from ese.errors import Error, UsageError
 from ese.options import Options, ReadOptions
 from ese.pipeline.chunks import ChunkCollector
 from ese.pipeline.encryption import ContainerWriter, Encryptor
-from ese.pipeline.outputs import check_output
+from ese.pipeline.outputs import open_output
 from ese.pipeline.pools import PoolOrPath, using_keys
 from ese.pipeline.ranges import RangeDecryptor
 from ese.storage.files import file_errors
-from ese.storage.streams import PathOrStream, Source, beneath, name_of, open_sink, open_source
+from ese.storage.streams import PathOrStream, Source, beneath, name_of, open_source
 from ese.system.forks import after_fork
 from ese.text import shown
 
@@ -179,8 +179,7 @@ class Writer(io.BufferedIOBase):
             dst = beneath(dst)  # a fork would write a second time whatever we left in the buffer
         with ExitStack() as resources:
             keys = resources.enter_context(using_keys(pool))
-            check_output(dst, keys, options.public, force)
-            sink = resources.enter_context(open_sink(dst, force=force))
+            sink = resources.enter_context(open_output(dst, keys, options.public, force))
             self._encryptor = Encryptor(ContainerWriter(None, sink, keys, options, None), keys, options)
             resources.enter_context(self._encryptor.pipeline)
             self._resources = resources.pop_all()

@@ -1,6 +1,8 @@
 """What an output must not be: part of the pool, the public file, or another pool's container."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from ese.container.layout import HEADER_BYTES, MAGIC, Header
@@ -8,12 +10,27 @@ from ese.errors import DamagedFile, UsageError
 from ese.pool import Keys
 from ese.storage.files import NameTaken, file_errors, is_file, real_path
 from ese.storage.names import descriptor_named
-from ese.storage.streams import PathOrStream, place_of
+from ese.storage.streams import PathOrStream, Sink, Source, open_sink, place_of
 from ese.text import StrPath, shown
 
 
+@contextmanager
+def open_output(
+    dst: PathOrStream,
+    pool: Keys,
+    public: StrPath | None,
+    force: bool,
+    source: Source | None = None,
+    named: bool = False,
+) -> Iterator[Sink]:
+    """`open_sink`, which knows no pool, after the checks that need one."""
+    check_output(dst, pool, public, force)
+    with open_sink(dst, force=force, source=source, named=named) as sink:
+        yield sink
+
+
 def check_output(dst: PathOrStream, pool: Keys | None, public: StrPath | None, force: bool) -> None:
-    """Call this before `open_sink`, which knows no pool. Without a pool, every container is another's."""
+    """Without a pool, every container is another's."""
     if (place := place_of(dst)) is None:
         return
     is_path = isinstance(dst, str | os.PathLike) and not descriptor_named(dst)

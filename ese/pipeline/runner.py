@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from ese.options import Options, Progress, ReadOptions
 from ese.pipeline.decryption import Decryptor
 from ese.pipeline.encryption import ContainerWriter, Encryptor
-from ese.pipeline.outputs import check_output
+from ese.pipeline.outputs import open_output
 from ese.pipeline.ranges import RangeDecryptor
 from ese.pool import Keys
 from ese.report import EncryptionReport, Inspection, Report
-from ese.storage.streams import PathOrStream, Sink, Source, open_sink, open_source
+from ese.storage.streams import PathOrStream, Sink, Source, open_source
 from ese.text import StrPath
 
 
@@ -52,10 +52,11 @@ class Runner:
     def _ends(
         self, src: PathOrStream, dst: PathOrStream, public: StrPath | None, named: bool = False
     ) -> Iterator[tuple[Source, Sink]]:
-        with open_source(src) as source:
-            check_output(dst, self._pool, public, self._force)
-            with open_sink(dst, force=self._force, source=source, named=named) as sink:
-                yield source, sink
+        with (
+            open_source(src) as source,
+            open_output(dst, self._pool, public, self._force, source, named) as sink,
+        ):
+            yield source, sink
 
     def _write_frames(self, source: Source, writer: ContainerWriter, options: Options) -> None:
         Encryptor(writer, self._pool, options).run(source)

@@ -19,6 +19,7 @@ from ese.system.memory import Buffers
 
 _AHEAD_BYTES = 256 << 20  # of the source, held in memory as packed chunks
 _AHEAD_CHUNKS = 4096
+_SAMPLES, _SAMPLE_BYTES = 128, 32 << 10
 _PROJECTION_SLACK = 1.1  # a file's start only roughly predicts the rest
 
 
@@ -78,7 +79,7 @@ def check_supplies(
     """Call this before a file's first lease.
 
     `pack_ahead` packs that many of the first chunks, and keeps them to encrypt. A longer file is judged
-    by those, and is packed a second time only if they leave it in doubt.
+    by those and by samples of the rest, and is packed a second time only if they leave it in doubt.
     """
     size = source.size
     if size is None or size <= options.chunk:  # one lease is all or nothing by itself
@@ -92,12 +93,26 @@ def check_supplies(
     counted, add = KeyCounter(options, pool).begin(source.name)
     for outline in pack_ahead(min(_AHEAD_CHUNKS, max(1, _AHEAD_BYTES // options.chunk))):
         add(outline)
-    if counted.source_bytes < size:
-        projected = _PROJECTION_SLACK * counted.key_bytes * size / counted.source_bytes
-        if (short_public or (stock is not None and projected > stock)) and (whole := source.again()):
+    if (seen := counted.source_bytes) < size and (whole := source.again()):
+        # The rest is taken to cost no less than the start, and more if it packs worse.
+        worse = max(1.0, _packed_share(whole, seen, size) / _packed_share(whole, 0, seen))
+        projected = _PROJECTION_SLACK * counted.key_bytes * (1 + worse * (size - seen) / seen)
+        if short_public or (stock is not None and projected > stock):
+            whole.seek(0)
             counted = KeyCounter(options, pool).count(whole)
     if (stock := _stock(pool, options)) is not None and counted.key_bytes > stock:
         raise pool.stock.exhausted(counted.key_bytes, stock, pool.stock.level().pending_bytes)
+
+
+def _packed_share(source: Source, start: int, stop: int) -> float:
+    """How much is left of that span after packing, roughly: from samples, with a quick codec."""
+    import zstandard
+
+    size = min(_SAMPLE_BYTES, stop - start)
+    places = {start + (stop - start - size) * number // (_SAMPLES - 1) for number in range(_SAMPLES)}
+    return sum(len(zstandard.compress(source.read_at(place, size), 1)) for place in places) / (
+        len(places) * size
+    )
 
 
 def _stock(pool: Keys, options: Options) -> int | None:

@@ -23,7 +23,7 @@ from ese.keyranges import (
 )
 from ese.pool.fed.stock import Stock
 from ese.pool.fingerprints import FingerprintCheck, look_up
-from ese.pool.leases import GroupCommit, Request, lease_from_stock, lease_new_key
+from ese.pool.leases import GroupCommit, LeaseRequest, lease_from_stock, lease_new_key
 from ese.pool.store import Parts, Store, damaged_key, read_parts
 from ese.pool.store.database import pool_error
 from ese.pool.store.keyfile import Write, write_key_file
@@ -137,7 +137,7 @@ class Keys(KeyReader):
             return Lease([], [])
 
         return self._leases.submit(
-            Request(slots, pad_bytes, physical_only, check, Purpose(output, nonce, file_id, source))
+            LeaseRequest(slots, pad_bytes, physical_only, check, Purpose(output, nonce, file_id, source))
         )
 
     def _read(self, spans: list[KeyRange]) -> bytearray:
@@ -148,11 +148,11 @@ class Keys(KeyReader):
         spans = [*nameable([*others, tag_key]), mask_of(tag_key.block)]
         return LocatedKey(self.path, self.store.places(spans))
 
-    def recall(self, name: bytes) -> bytes | None:
+    def note(self, name: bytes) -> bytes | None:
         with self.store.reading() as records:
             return records.note(name)
 
-    def remember(self, name: bytes, value: bytes) -> None:
+    def keep_note(self, name: bytes, value: bytes) -> None:
         """Keep a note in the ledger, which backups and moves take along. The pool never reads it."""
         self._notes.submit((name, value))
 

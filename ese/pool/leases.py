@@ -54,7 +54,7 @@ class GroupCommit(Generic[_Item, _Result]):
             return [error] * len(group)
 
 
-class Request(NamedTuple):
+class LeaseRequest(NamedTuple):
     slots: int
     pad_bytes: int
     physical_only: bool
@@ -72,7 +72,7 @@ class Request(NamedTuple):
         records.add_lease(spans, self.purpose)
 
 
-def lease_new_key(store: Store, requests: list[Request]) -> list[Lease | Exception]:
+def lease_new_key(store: Store, requests: list[LeaseRequest]) -> list[Lease | Exception]:
     """Make a block for each request. All the key is synced, and then all the records."""
     check_not_moved(store.path)
     blocks = [KeyRange(os.urandom(ID_BYTES), KEY_OFFSET, request.size) for request in requests]
@@ -97,7 +97,7 @@ def lease_new_key(store: Store, requests: list[Request]) -> list[Lease | Excepti
     return outcomes
 
 
-def lease_from_stock(store: Store, requests: list[Request]) -> list[Lease | Exception]:
+def lease_from_stock(store: Store, requests: list[LeaseRequest]) -> list[Lease | Exception]:
     """Spend from stock for each request, all or nothing, in one transaction."""
     outcomes: list[Lease | Exception] = []
     try:
@@ -113,7 +113,7 @@ def lease_from_stock(store: Store, requests: list[Request]) -> list[Lease | Exce
     return outcomes
 
 
-def _take(store: Store, records: Records, request: Request) -> Lease:
+def _take(store: Store, records: Records, request: LeaseRequest) -> Lease:
     needed, pad_bytes, physical_only = request.size, request.pad_bytes, request.physical_only
     amounts = records.stock.amounts()
     available = amounts.physical if physical_only else amounts.stock

@@ -34,8 +34,8 @@ class RandomnessCheck:
         self._compressor = zstandard.ZstdCompressor(level=1)
         self._length = 0
         self._tail = b""
-        # A repeat of any period brings back the first mark or, if it sets in later, the moving one (Brent).
-        self._marks: list[bytes] = []
+        # A repeat of any period brings back the first sample or, if it sets in later, the moving one (Brent).
+        self._samples: list[bytes] = []
         self._moved_at = 0
 
     def flaw(self, more: memoryview) -> str | None:
@@ -54,15 +54,15 @@ class RandomnessCheck:
         return None
 
     def _repeat(self, piece: bytes) -> str | None:
-        window, first = self._tail + piece, not self._marks
+        window, first = self._tail + piece, not self._samples
         if first and len(window) >= _MARK_BYTES:
-            self._marks = [window[:_MARK_BYTES]]
-        if any(window.find(mark, first) >= 0 for mark in self._marks):
+            self._samples = [window[:_MARK_BYTES]]
+        if any(window.find(sample, first) >= 0 for sample in self._samples):
             return "it repeats itself"
         self._length += len(piece)
         self._tail = window[1 - _MARK_BYTES :]
-        if self._marks and self._length >= 2 * self._moved_at:
-            self._marks[1:], self._moved_at = [window[-_MARK_BYTES:]], self._length
+        if self._samples and self._length >= 2 * self._moved_at:
+            self._samples[1:], self._moved_at = [window[-_MARK_BYTES:]], self._length
         return None
 
 

@@ -81,7 +81,7 @@ def on_stop(cancel: Callable[[], object]) -> Iterator[None]:
         cancels.remove(cancel)
 
 
-class Crew:
+class ThreadGroup:
     """Threads that each run whole jobs, stage after stage, and that stop as a pipeline's do."""
 
     def __init__(self) -> None:
@@ -89,7 +89,7 @@ class Crew:
         self._cancels: list[Callable[[], object]] = []
 
     def join(self) -> None:
-        _this_thread.stopped, _this_thread.cancels, _this_thread.in_crew = self._stopped, self._cancels, True
+        _this_thread.stopped, _this_thread.cancels, _this_thread.in_group = self._stopped, self._cancels, True
 
     def stop(self) -> None:
         self._stopped.set()
@@ -117,7 +117,7 @@ class Pipeline:
         To stay in order, items that skip stages must come before all that do not.
         """
         if not self._threads:
-            if size < _HAND_OFF_BYTES or hasattr(_this_thread, "in_crew"):
+            if size < _HAND_OFF_BYTES or hasattr(_this_thread, "in_group"):
                 for stage in self._stages[first_stage:]:
                     check_stopped()
                     item = stage(item)

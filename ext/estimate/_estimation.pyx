@@ -20,7 +20,7 @@ cdef extern from "estimate/estimate.h" nogil:
     double ese_quality_bits(const uint8_t *, size_t)
 
 
-def find_marks(data, size_t most_distinct, bint lines):
+def find_fingerprints(data, size_t most_distinct, bint lines):
     """The sample's level, and the end, hash and rank of each fingerprint, in order."""
     cdef Bytes held = readable(data, "data")
     cdef Bytes room = writable(bytearray(sizeof(ese_fingerprint_sample)), "room")
@@ -34,7 +34,7 @@ def find_marks(data, size_t most_distinct, bint lines):
     return sample.level, [(each.end, each.hash, each.rank) for each in sample.listed[:sample.count]]
 
 
-def weigh(data):
+def order0_bits(data):
     """An upper bound on the bits needed to code the data, which is low for a flat background."""
     cdef Bytes held = readable(data, "data")
     cdef uint64_t bits

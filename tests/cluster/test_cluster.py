@@ -19,7 +19,7 @@ from ese.cluster.storage import Workspace
 from ese.cluster.workers import Workers
 from ese.pool import keys_of
 from ese.pool.history import read_leases
-from ese.system.threads import Crew, _Stopped
+from ese.system.threads import ThreadGroup, _Stopped
 from pools import fed_pool
 from samples import bases, fastq, noise, tar
 from ways import InPlace, only
@@ -139,7 +139,7 @@ def test_a_lost_attempt_gets_a_new_lease(scheme, written, lost, fragmented, tmp_
 def test_a_zombie_delivers_nothing(tmp_path):
     with Workspace.inside(tmp_path) as workspace:
         assert workspace.claim(b"n") and not workspace.claim(b"n")
-        assert workspace.call_off(b"n")
+        assert workspace.cancel(b"n")
         assert not workspace.deliver(b"n", [b"frame"])
         assert workspace.frame(b"n").read_bytes() == b""
     with pytest.raises(ese.FileError):
@@ -230,7 +230,7 @@ def test_dask_with_a_worker_killed_while_it_holds_a_lease(fragmented, tmp_path, 
 
 
 def test_a_stop_is_noticed_when_no_task_keeps_the_coordinator_waiting():
-    crew, workers = Crew(), Workers(InPlace())
-    crew.stop()
-    with ThreadPoolExecutor(1, initializer=crew.join) as thread:
+    group, workers = ThreadGroup(), Workers(InPlace())
+    group.stop()
+    with ThreadPoolExecutor(1, initializer=group.join) as thread:
         assert isinstance(thread.submit(workers.result, workers.submit(int)).exception(), _Stopped)

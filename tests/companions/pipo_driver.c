@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "../benchmarks/companions/pipo.c"
+#include "../../benchmarks/companions/pipo.c"
 
 int main(int argc, char **argv) {
     static uint8_t key[32], in[1 << 16], out[1 << 16];

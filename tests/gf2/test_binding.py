@@ -53,7 +53,7 @@ def test_strided_and_read_only_buffers_are_refused(call, out_size):
         _kernels.wipe,
         _codecs.fastq_first_record,
         _codecs.fastq_scores,
-        _estimation.weigh,
+        _estimation.order0_bits,
         _estimation.fastq_score_bits,
     ],
 )

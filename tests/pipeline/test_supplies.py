@@ -37,8 +37,9 @@ def test_a_file_larger_than_the_stock_is_packed_once(way, fed, packed, ahead_byt
     assert len(packed) == 20
 
 
-def test_a_file_that_needs_too_much_spends_nothing(way, fed, ahead_bytes):
-    data = chunks([1500] * 20)
+@pytest.mark.parametrize("sizes", [[1500] * 20, [0] * 30 + [4000] * 6], ids=["even", "costly end"])
+def test_a_file_that_needs_too_much_spends_nothing(way, fed, ahead_bytes, sizes):
+    data = chunks(sizes)
     with pytest.raises(ese.PoolExhausted) as refusal:
         way.encrypt(data, pool=fed, chunk=CHUNK)
     assert refusal.value.needed == ese.estimate(io.BytesIO(data), chunk=CHUNK, threads=1).key_bytes
