@@ -16,7 +16,7 @@ from ese.pool import KeyPool, keys_of
 from ese.pool.history import ExportRecord
 from ese.storage.files import file_errors, is_file
 from ese.text import StrPath, shown
-from ese.walking import Paths, Skip, listed, walk_or_raise
+from ese.walking import Paths, Skip, has_suffix, listed, walk_or_raise
 
 
 class VerifiedFile(NamedTuple):
@@ -65,7 +65,7 @@ def _is_container(path: str) -> bool:
         return False
     # The suffix counts too, so that a file with a damaged start is reported and not passed over.
     with file_errors(path, "read"), Path(path).open("rb") as file:
-        return Path(path).suffix.lower() == ".ese" or file.read(len(MAGIC)) == MAGIC
+        return has_suffix(path) or file.read(len(MAGIC)) == MAGIC
 
 
 def verified(paths: Iterable[StrPath], pool: KeyPool, public: StrPath | None) -> list[VerifiedFile]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 from ese.errors import DamagedFile, UsageError
+from ese.keyranges import ID_BYTES
 from ese.limits import (
     MAX_KEY_ID_BYTES,
     MAX_LINK_BLOCK_BYTES,
@@ -25,7 +26,7 @@ _BLOCK = struct.Struct("<16sIIB")
 _ANSWER = struct.Struct("<16sB16s")
 _COUNT = struct.Struct("<I")
 _LENGTH = struct.Struct("<H")
-_CHECKSUM_BYTES = _UUID_BYTES = _TAG_BYTES = _BLOCK_ID_BYTES = 16
+_CHECKSUM_BYTES = _UUID_BYTES = _TAG_BYTES = 16
 _UUIDS, _UPPER_UUIDS, _TEXTS = range(3)
 
 
@@ -83,7 +84,7 @@ class Receipt(NamedTuple):
 def write_manifest(sender: bytes, offers: Iterable[bytes], stocked: Sequence[bytes] = ()) -> bytes:
     """As many offers' records as the limits allow. The rest fit once these are confirmed."""
     records: list[bytes] = []
-    room = MAX_MANIFEST_BYTES - _HEADER.size - _COUNT.size - _BLOCK_ID_BYTES * len(stocked) - _CHECKSUM_BYTES
+    room = MAX_MANIFEST_BYTES - _HEADER.size - _COUNT.size - ID_BYTES * len(stocked) - _CHECKSUM_BYTES
     for record in offers:
         room -= len(record)
         if room < 0 or len(records) == MAX_MANIFEST_BLOCKS:
@@ -203,4 +204,4 @@ class _Reader:
 
     def _list(self) -> list[bytes]:
         [count] = _COUNT.unpack(self.take(_COUNT.size))
-        return [self.take(_BLOCK_ID_BYTES) for _ in range(self.checked(count))]
+        return [self.take(ID_BYTES) for _ in range(self.checked(count))]

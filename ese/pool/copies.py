@@ -135,7 +135,7 @@ def adopt(pool: KeyPool) -> None:
             (pool.path / TICKET).unlink()
             sync_directory(pool.path)
         elif not (pool.fed and handover.issued_ticket(keys_of(pool).store)) or pool.stock_level().disowned:
-            raise pool_error(pool.path, "has no stock to adopt; name the copy that `ese pool move` made")
+            raise pool_error(pool.path, handover.NOTHING_TO_ADOPT)
 
 
 @contextmanager

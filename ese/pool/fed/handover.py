@@ -18,6 +18,8 @@ from ese.pool.store import Store
 from ese.pool.store.database import TICKET, pool_error, pool_errors
 from ese.pool.store.stock_records import Owner
 
+NOTHING_TO_ADOPT = "has no stock to adopt; name the copy that `ese pool move` made"
+
 _ADDRESS_DIGITS = 16
 _ADDRESS_TOKEN = bytes(NAME_BYTES)
 _MOVED, _ADOPTING = "it was moved", "its adoption broke off"
@@ -87,7 +89,7 @@ def adopt(store: Store, ticket: bytes) -> None:
     """Own the stock that `release` gave up."""
     with transaction(store) as change:
         if not (owner := change.records.stock.owner()) or not owner.ticket:
-            raise pool_error(store.path, "has no stock to adopt; name the copy that `ese pool move` made")
+            raise pool_error(store.path, NOTHING_TO_ADOPT)
         if not owner.reason:
             if isinstance(stamps := examine(store.path, owner), Refusal):
                 raise stamps.error(store.path)
